@@ -124,14 +124,18 @@ func (d *deployment) keepEvidence() {
 		_ = os.RemoveAll(d.dir)
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	var entries []byte
 	err := checker.KafkaReader(d.cluster.Brokers())(ctx, d.catalogTopic(), func(r *kgo.Record) { entries = fmt.Appendf(entries, "%s\n", r.Value) })
 	if err := errors.Join(err, os.WriteFile(filepath.Join(d.dir, "catalog.jsonl"), entries, 0o600)); err != nil {
 		d.t.Logf("saving the catalog: %v", err)
 	}
-	d.t.Logf("seed %d; the configs, logs and catalog are in %s", d.seed, d.dir)
+	transactions, err := d.transactions(ctx)
+	if err := errors.Join(err, os.WriteFile(filepath.Join(d.dir, "transactions.log"), transactions, 0o600)); err != nil {
+		d.t.Logf("saving the transactions: %v", err)
+	}
+	d.t.Logf("seed %d; the configs, logs, catalog and transactions are in %s", d.seed, d.dir)
 }
 
 func (d *deployment) catalogTopic() string { return "_colid." + d.name + ".catalog" }

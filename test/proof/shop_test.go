@@ -97,8 +97,8 @@ func (d *deployment) catchUp(says ...string) string {
 	return d.colid(0, "run --until-caught-up", says...)
 }
 
-func (d *deployment) startWorker() *harness.Process {
-	worker, err := harness.StartColid(d.t.Context(), d.dir, "run")
+func (d *deployment) startWorker(flags ...string) *harness.Process {
+	worker, err := harness.StartColid(d.t.Context(), d.dir, append([]string{"run"}, flags...)...)
 	harness.Require(d.t, err)
 	d.t.Cleanup(worker.Kill)
 	return worker
@@ -111,7 +111,7 @@ func (d *deployment) read(topic string) []testkit.Message {
 	return messages
 }
 
-// wantRows compares a topic's rows, without their nulls.
+// wantRows compares a topic's rows, without their nulls, partition by partition.
 func (d *deployment) wantRows(topic string, want ...string) {
 	d.t.Helper()
 	var got []string
@@ -134,6 +134,8 @@ type shop struct {
 	// field gives a column's name in records, or "" to leave it out.
 	field  func(column string) string
 	topics map[string]bool
+	// partitions is how many each new topic has. A row goes to the one of its id.
+	partitions int32
 }
 
 const directRename = "defaults: {schema_identity: {enabled: true, rename: {strategy: direct_rename}}}"
@@ -157,7 +159,7 @@ func openShop(t *testing.T) *shop {
 	c := testkit.Start(t)
 	s := &shop{
 		deployment: deployment{t: t, dir: c.Dir, brokers: c.Brokers(), registry: c.RegistryURL()}, cluster: c, postgres: postgres,
-		field: func(column string) string { return column }, topics: map[string]bool{},
+		field: func(column string) string { return column }, topics: map[string]bool{}, partitions: 1,
 	}
 	s.database = s.newDatabase()
 	s.conn, err = pgx.Connect(t.Context(), postgres.URL(s.database))
@@ -230,9 +232,9 @@ func (s *shop) insert(statement string) *kgo.Record {
 	topic := "shop." + schema + "." + name
 	if !s.topics[topic] {
 		s.topics[topic] = true
-		s.cluster.CreateTopic(topic, 1)
+		s.cluster.CreateTopic(topic, s.partitions)
 	}
-	table := s.cluster.Table(topic, 0, specs...).WithLog(resolver.PostgreSQL)
+	table := s.cluster.Table(topic, 0, specs...).On(row[0].(int32) % s.partitions).WithLog(resolver.PostgreSQL)
 	table.Source.Database, table.Source.Schema, table.Now = s.database, schema, time.Now()
 	table.TxID, table.Position.Offset = values[len(values)-2].(int64), values[len(values)-1].(int64)-1
 	return table.Event("c", nil, table.Row(row...))

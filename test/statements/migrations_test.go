@@ -238,7 +238,20 @@ func (g *generator) moveTo(from, to int) string {
 func (g *generator) rename() string { return g.renameTo(g.IntN(len(g.columns)), g.freeName()) }
 func (g *generator) add() string    { return g.addAt(g.freeName(), g.IntN(len(g.columns)+1)) }
 func (g *generator) drop() string   { return g.dropAt(g.pick()) }
-func (g *generator) move() string   { return g.moveTo(g.pick(), g.IntN(len(g.columns))) }
+
+func (g *generator) move() string {
+	for {
+		if from, to := g.pick(), g.IntN(len(g.columns)); g.canMove(from, to) {
+			return g.moveTo(from, to)
+		}
+	}
+}
+
+// canMove leaves out a move that stops Debezium: it lists a column twice that goes to the end with a capital in its name.
+func (g *generator) canMove(from, to int) bool {
+	name := g.columns[from].name
+	return to < len(g.columns)-1 || name == strings.ToLower(name)
+}
 
 func (g *generator) reuse() string {
 	i := g.pick()
@@ -260,7 +273,7 @@ func (g *generator) swap() {
 	g.alter(g.table, func() string { return g.renameTo(i, "tmp") })
 	g.alter(g.table, func() string { return g.renameTo(j, first) })
 	g.alter(g.table, func() string { return g.renameTo(i, second) })
-	if g.IntN(2) == 0 {
+	if g.IntN(2) == 0 && g.canMove(i, j) {
 		g.alter(g.table, func() string { return g.moveTo(j, i) })
 		g.alter(g.table, func() string { return g.moveTo(i+1, j) })
 	}
