@@ -201,13 +201,17 @@ func (q question) try(t Table, held *Observation, d Decision) (Settings, error) 
 		q.change = q.change.changeAt(d.At)
 	}
 	decided, err := q.settingsFor(d)
-	if err == nil && held != nil {
+	if err != nil {
+		return decided, err
+	}
+	if held != nil {
 		_, _, err = resolve(t, decided, *held)
+		return decided, err
 	}
-	if went, came := q.leftOver(d); err == nil && held == nil && !d.Same && went && came {
-		err = finding(codeSuspectedRename, "", "").blocks()
+	if went, came := q.leftOver(d); went && came && !d.Same {
+		return decided, finding(codeSuspectedRename, "", "").blocks()
 	}
-	return decided, err
+	return decided, nil
 }
 
 // leftOver reports whether columns that went, and others that came, are not in a decision.

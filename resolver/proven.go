@@ -226,7 +226,6 @@ func (sc *scope) checkDoubt() error {
 	if proof.Doubt == "" || !sc.hadRows() || sc.seen.Approved || sc.seen.Passed {
 		return nil
 	}
-	c := sc.changeOfRecord()
 	settled := true
 	if tl.added > 0 {
 		earlier, own := &tl.versions[tl.added-1], &tl.versions[tl.added]
@@ -242,6 +241,7 @@ func (sc *scope) checkDoubt() error {
 	if settled {
 		return nil
 	}
+	c := sc.changeOfRecord()
 	f := finding(codeUnproven, "", "the source cannot tell which columns the row at %s has: %s", tl.point.Position, proof.Doubt)
 	return sc.ask(question{Finding: f, change: c, readings: sc.doubtReadings(c), bounded: true}, true)
 }

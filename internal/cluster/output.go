@@ -11,7 +11,6 @@ import (
 
 	"github.com/colid/colid/internal/catalog"
 	"github.com/colid/colid/internal/outcome"
-	"github.com/colid/colid/resolver"
 )
 
 // Written returns the partitions of the topics that have ever had a record, committed or not.
@@ -132,10 +131,9 @@ func (c *Cluster) foreignUse(ctx context.Context, output string) (string, error)
 
 // OutputTaken is the refusal of an output topic that is somebody else's.
 func OutputTaken(message string) error {
-	return &resolver.BlockedError{Finding: resolver.Finding{Code: outcome.CodeOutputTaken, Message: message, Fixes: []resolver.Fix{
-		{Note: "set output_topic to a topic of this table's own, or replay to a new topic and switch to that"},
-		{Note: "if it is this pipeline's own and the catalog was lost, or name has changed, restore the newest export with colid catalog import"},
-	}}}
+	return outcome.Blocked(outcome.CodeOutputTaken, message,
+		"set output_topic to a topic of this table's own, or replay to a new topic and switch to that",
+		"if it is this pipeline's own and the catalog was lost, or name has changed, restore the newest export with colid catalog import")
 }
 
 // HasUsed reports whether a table has resolved a record for an output topic, or has a replay to it.

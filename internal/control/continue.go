@@ -9,6 +9,7 @@ import (
 	"github.com/colid/colid/internal/catalog"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/config"
+	"github.com/colid/colid/internal/outcome"
 	"github.com/colid/colid/resolver"
 )
 
@@ -80,7 +81,7 @@ func declareMoves(c *cluster.Cluster, table *catalog.Entry, change *catalog.Chan
 			rank := holder.Ranks[to]
 			if holder.ID != table.ID {
 				if len(holder.Feeds) > 0 {
-					return config.Table{}, refuse(codeCannotContinue, fmt.Sprintf("%s cannot continue %s, since it belongs to another table that has moved", to, from),
+					return config.Table{}, outcome.Blocked(codeCannotContinue, fmt.Sprintf("%s cannot continue %s, since it belongs to another table that has moved", to, from),
 						"remove continues: the topic then keeps the table that it has")
 				}
 				rank++

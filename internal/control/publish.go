@@ -12,6 +12,7 @@ import (
 	"github.com/colid/colid/internal/catalog"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/config"
+	"github.com/colid/colid/internal/outcome"
 	"github.com/colid/colid/resolver"
 )
 
@@ -53,10 +54,6 @@ func Publish(c *catalog.Change, settings config.Table) (Outcome, error) {
 	return Outcome{Changes: r.Changes, Warnings: slices.Concat(warnings, r.Warnings)}, nil
 }
 
-func refuse(code, message, fix string) error {
-	return &resolver.BlockedError{Finding: resolver.Finding{Code: code, Message: message, Fixes: []resolver.Fix{{Note: fix}}}}
-}
-
 func switchOutput(c *catalog.Change, settings config.Table) ([]resolver.Finding, error) {
 	from, to := c.Settings.OutputTopic, settings.OutputTopic
 	used := func(topic string) bool {
@@ -66,10 +63,10 @@ func switchOutput(c *catalog.Change, settings config.Table) ([]resolver.Finding,
 	out := c.Outputs[to]
 	switch {
 	case out.Left:
-		return nil, refuse("replay.output_behind", fmt.Sprintf("%s has fallen behind, since records have gone to %s in its place", to, from),
+		return nil, outcome.Blocked("replay.output_behind", fmt.Sprintf("%s has fallen behind, since records have gone to %s in its place", to, from),
 			"keep the present output_topic, or replay to a new topic and switch to that")
 	case out.Replay != nil && !out.Replay.Finished:
-		return nil, refuse("replay.unfinished", fmt.Sprintf("the replay to %s has not finished", to), "run it again to its end, and then switch")
+		return nil, outcome.Blocked("replay.unfinished", fmt.Sprintf("the replay to %s has not finished", to), "run it again to its end, and then switch")
 	}
 	var warnings []resolver.Finding
 	if from != "" && from != to {
@@ -202,7 +199,7 @@ func checkOutput(ctx context.Context, c *cluster.Cluster, id string, state *cata
 	if written, err := c.HasBeenWritten(ctx, output); written || err != nil {
 		return err
 	}
-	return refuse("replay.output_behind", output+" was deleted after its replay, so it lacks the history", "replay to a new topic and switch to that")
+	return outcome.Blocked("replay.output_behind", output+" was deleted after its replay, so it lacks the history", "replay to a new topic and switch to that")
 }
 
 // CheckOutputIsFree refuses an output that another table has, since IDs are only unique within a table.
@@ -212,7 +209,7 @@ func CheckOutputIsFree(tables *catalog.Catalog, topic, output string) error {
 
 func checkOutputIsFreeFor(tables *catalog.Catalog, id, output string) error {
 	if owner := tables.OwnerID(output); owner != "" && owner != id {
-		return refuse("stream.output_taken", fmt.Sprintf("%s is an output of %s", output, tables.Owner(output)), "choose another topic")
+		return outcome.Blocked("stream.output_taken", fmt.Sprintf("%s is an output of %s", output, tables.Owner(output)), "choose another topic")
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ func (t *noTarget) askRegistry(ctx context.Context, subject, schema string) erro
 	_, err := outcome.ThroughOutages(ctx, t.log, func() (struct{}, error) {
 		err := t.registry.CheckCompatible(ctx, subject, schema)
 		if refused, found := errors.AsType[*registry.RefusedError](err); found {
-			err = blocked(projector.CodeRegistryRefused, refused.Error())
+			err = outcome.Blocked(projector.CodeRegistryRefused, refused.Error())
 		}
 		return struct{}{}, err
 	})

@@ -88,11 +88,11 @@ func (f *partitionFiles) write(_ context.Context, r *kgo.Record, lane *projector
 	f.schema = cmp.Or(f.schema, valueSchema)
 	switch {
 	case valueSchema == "" && f.tombstonesMatter:
-		return false, blocked("replay.tombstone_in_file", "a flat row's delete is only a tombstone, which an Avro file of rows cannot hold", useLines)
+		return false, outcome.Blocked("replay.tombstone_in_file", "a flat row's delete is only a tombstone, which an Avro file of rows cannot hold", useLines)
 	case valueSchema == "":
 		return false, nil
 	case valueSchema != f.schema:
-		return false, blocked("replay.envelope_differs", "the topic's envelopes do not fit one schema, as an Avro file needs", useLines)
+		return false, outcome.Blocked("replay.envelope_differs", "the topic's envelopes do not fit one schema, as an Avro file needs", useLines)
 	}
 	file, err := f.output(r.Topic, r.Partition)
 	if err == nil {

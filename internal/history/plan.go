@@ -86,11 +86,3 @@ func (j *job) lanes(p *projector.Projector) func(topic string) *projector.Lane {
 func isHousekeeping(value *avroid.Schema) bool {
 	return projector.IsHousekeepingRecord(nil, projector.Sighting{Value: value})
 }
-
-func blocked(code, message string, advice ...string) error {
-	f := resolver.Finding{Code: code, Message: message}
-	for _, note := range advice {
-		f.Fixes = append(f.Fixes, resolver.Fix{Note: note})
-	}
-	return &resolver.BlockedError{Finding: f}
-}

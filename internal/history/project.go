@@ -131,7 +131,7 @@ func (j *fileJob) checkIDsAreKnown(resolved resolver.Table) error {
 	}
 	for _, column := range resolved.Columns {
 		if column.ID > j.Table.LastID {
-			return blocked("files.unknown_column", fmt.Sprintf("the files need the column %s (%s), and the export has no ID for it", resolved.Path(column.ID), column.Type),
+			return outcome.Blocked("files.unknown_column", fmt.Sprintf("the files need the column %s (%s), and the export has no ID for it", resolved.Path(column.ID), column.Type),
 				"export the catalog again once colid has met the column, or declare it as an alias and apply that first",
 				"or use --manifest, whose IDs hold for these files only")
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/control"
+	"github.com/colid/colid/internal/outcome"
 	"github.com/colid/colid/resolver"
 )
 
@@ -125,7 +126,7 @@ func (r *Replay) adopt(stored *catalog.Replay) error {
 }
 
 func (r *Replay) refuse(why string) error {
-	return blocked("replay.output_taken", r.output+" "+why, "replay to a topic with a new name")
+	return outcome.Blocked("replay.output_taken", r.output+" "+why, "replay to a topic with a new name")
 }
 
 func (r *Replay) outputHasRecords(ctx context.Context) (found bool, err error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/colid/colid/avroid"
+	"github.com/colid/colid/internal/outcome"
 	"github.com/colid/colid/internal/projector"
 	"github.com/colid/colid/resolver"
 )
@@ -36,7 +37,7 @@ func (j *fileJob) checkTimeIsNeedless(table resolver.Table) error {
 		}
 		checked[in.schema] = true
 		if at := meaningChangesAt(table, j.Settings.Settings, in.schema); at != 0 {
-			return fmt.Errorf("%s: %w", in.path, blocked("files.source_time_unknown",
+			return fmt.Errorf("%s: %w", in.path, outcome.Blocked("files.source_time_unknown",
 				fmt.Sprintf("rows have no source time, and their names mean one thing before %s and another from then on", at),
 				"project the files of each side on their own, and say when their rows were written with --source-time"))
 		}

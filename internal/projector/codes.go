@@ -1,7 +1,5 @@
 package projector
 
-import "github.com/colid/colid/resolver"
-
 // The codes of bad records, which come as an *avroid.RecordError.
 const (
 	CodeUnframed       = "record.unframed"
@@ -15,11 +13,3 @@ const (
 	CodeUnprojectable   = "schema_evolution.unprojectable"
 	CodeUnplanned       = "replay.unplanned_column"
 )
-
-func blocked(code, message string, advice ...string) error {
-	f := resolver.Finding{Code: code, Message: message}
-	for _, note := range advice {
-		f.Fixes = append(f.Fixes, resolver.Fix{Note: note})
-	}
-	return &resolver.BlockedError{Finding: f}
-}

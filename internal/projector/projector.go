@@ -19,6 +19,7 @@ import (
 	"github.com/colid/colid/internal/catalog"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/connectjson"
+	"github.com/colid/colid/internal/outcome"
 	"github.com/colid/colid/internal/registry"
 	"github.com/colid/colid/resolver"
 )
@@ -197,7 +198,7 @@ func (t *table) build(ctx context.Context, s schemas, seen resolver.Observation)
 			t.seriesOf = nil
 		}
 		if t.Pinned && r.Table.LastID != c.Table.LastID {
-			return blocked(CodeUnplanned, "a record needs a column that the first pass did not find", "replay to a new topic")
+			return outcome.Blocked(CodeUnplanned, "a record needs a column that the first pass did not find", "replay to a new topic")
 		}
 		if p, err = t.compile(s, r, c.State); err != nil {
 			return err
@@ -229,7 +230,10 @@ func (t *table) build(ctx context.Context, s schemas, seen resolver.Observation)
 // pinnedSeries spares a replay of a long history the work of reading its table again for each schema.
 // Nobody else writes to a pinned Store, so the revision cannot change before the Update.
 func (t *table) pinnedSeries() *resolver.Series {
-	if e := t.Store.Get(t.topic); t.Pinned && e != t.seriesOf {
+	if !t.Pinned {
+		return nil
+	}
+	if e := t.Store.Get(t.topic); e != t.seriesOf {
 		t.series, t.seriesOf = resolver.NewSeries(e.Table, e.Settings.Settings), e
 	}
 	return t.series
@@ -254,7 +258,7 @@ func (t *table) compile(s schemas, r resolver.Resolution, state catalog.State) (
 		p.valueOut.json, err = connectjson.NewWriter(p.valueOut.schema(s.value))
 	}
 	if err != nil {
-		return nil, blocked(CodeUnprojectable, err.Error(), "skip the records of this schema")
+		return nil, outcome.Blocked(CodeUnprojectable, err.Error(), "skip the records of this schema")
 	}
 	return p, nil
 }
@@ -274,7 +278,7 @@ func (t *table) register(ctx context.Context, suffix string, source *avroid.Sche
 	}
 	id, err := t.Registry.Register(ctx, t.output+suffix, out.schema(source))
 	if refused, found := errors.AsType[*registry.RefusedError](err); found {
-		return blocked(CodeRegistryRefused, refused.Error(),
+		return outcome.Blocked(CodeRegistryRefused, refused.Error(),
 			"if a name now has another type, give the newcomer another canonical name, or replay to a new topic",
 			fmt.Sprintf("or lower the compatibility level of the subject %s, if its readers allow that", refused.Subject))
 	}

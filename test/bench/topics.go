@@ -8,48 +8,48 @@ import (
 const (
 	schemasPerTopic  = 5
 	recordsPerSchema = 4
-	catchUpTarget    = 30 // seconds
-	topicsTargetMiB  = 400
-	// Start-up counts as linear if a topic costs at most this many times what it did in the next smaller catalog.
-	linearSlack = 1.5
+	topicsTargetMiB  = 250
+	// slack is how much more a topic may cost among many than among few.
+	slack = 1.2
 )
 
 // manyTopics starts colid on topics that it has never seen, and then again on the catalog that this left.
+// The broker gets each set of topics only when it is needed, since it slows down as they grow.
 func (r *rig) manyTopics(ctx context.Context) error {
-	sources := make([]*source, r.topics)
-	for i := range sources {
-		sources[i] = &source{
-			topic: fmt.Sprint("shop.public.table_", i), partitions: 1, width: 20,
-			records: schemasPerTopic * recordsPerSchema, versions: schemasPerTopic, perVersion: recordsPerSchema,
+	rows := [][]string{{"topics", "seconds to catch up", "CPU-seconds", "peak MiB", "seconds to start again", "target"}}
+	var sources []*source
+	var previous sample
+	for step, topics := range []int{r.topics / 10, r.topics, r.topics * 5} {
+		fewer := len(sources)
+		for i := fewer; i < topics; i++ {
+			sources = append(sources, &source{
+				topic: fmt.Sprint("shop.public.table_", i), partitions: 1, width: 20,
+				records: schemasPerTopic * recordsPerSchema, versions: schemasPerTopic, perVersion: recordsPerSchema,
+			})
 		}
-	}
-	if err := r.load(ctx, sources...); err != nil {
-		return err
-	}
-	first := [][]string{{"topics", "seconds to catch up", "CPU-seconds", "peak MiB", "target"}}
-	again := [][]string{{"topics in the catalog", "seconds to start again", "CPU-seconds", "CPU milliseconds a topic", "peak MiB", "target"}}
-	var previous float64
-	for _, topics := range []int{r.topics / 10, r.topics * 3 / 10, r.topics} {
-		caughtUp, restarted, err := r.catchUpAndRestart(ctx, sources[:topics])
+		if err := r.load(ctx, sources[fewer:]...); err != nil {
+			return err
+		}
+		caughtUp, restarted, err := r.catchUpAndRestart(ctx, sources)
 		if err != nil {
 			return fmt.Errorf("%d topics: %w", topics, err)
 		}
+		against := func(what string, now, before float64) string {
+			most := slack * float64(topics) / float64(fewer)
+			return target(now <= most*before, "%.1f times the %s of %s, at most %.0f", now/before, what, count(fewer), most)
+		}
 		goal := "none"
-		if topics == r.topics {
-			goal = target(caughtUp.wall < catchUpTarget, "within %d s", catchUpTarget) + "; " +
-				target(caughtUp.peak < topicsTargetMiB, "under %d MiB", topicsTargetMiB)
+		switch step {
+		case 1:
+			goal = against("time", caughtUp.wall, previous.wall) + "; " + target(caughtUp.peak < topicsTargetMiB, "under %d MiB", topicsTargetMiB)
+		case 2:
+			goal = against("time", caughtUp.wall, previous.wall) + "; " + against("memory", caughtUp.peak, previous.peak)
 		}
-		first = append(first, []string{count(topics), number(caughtUp.wall), number(caughtUp.cpu), number(caughtUp.peak), goal})
-		perTopic, goal := restarted.cpu*1000/float64(topics), "none"
-		if previous > 0 {
-			goal = target(perTopic <= linearSlack*previous, "linear")
-		}
-		previous = perTopic
-		again = append(again, []string{count(topics), number(restarted.wall), number(restarted.cpu), number(perTopic), number(restarted.peak), goal})
+		rows = append(rows, []string{count(topics), number(caughtUp.wall), number(caughtUp.cpu), number(caughtUp.peak), number(restarted.wall), goal})
+		previous = caughtUp
 	}
 	r.heading("Many topics", fmt.Sprintf("Each has one partition, %d schemas and %d records. One run of each.", schemasPerTopic, schemasPerTopic*recordsPerSchema))
-	r.table(first)
-	r.table(again)
+	r.table(rows)
 	return nil
 }
 

@@ -15,8 +15,18 @@ import (
 // Commit is the release.
 const Commit = "71d7258bfd5bdad5eabc9bc12df84b99e7151141"
 
-// Binary builds the release's cmd/colid, once in a process, and returns its path. A shallow clone first fetches the commit.
+// Binary builds the release's cmd/colid, once in a process, and returns its path.
 var Binary = sync.OnceValues(func() (string, error) {
+	source, err := Source()
+	if err != nil {
+		return "", err
+	}
+	binary := filepath.Join(filepath.Dir(source), "colid")
+	return binary, run(source, "go", "build", "-trimpath", "-buildvcs=false", "-o", binary, "./cmd/colid")
+})
+
+// Source unpacks the release, once in a process, and returns its directory. A shallow clone first fetches the commit.
+var Source = sync.OnceValues(func() (string, error) {
 	root, err := harness.Root()
 	if err != nil {
 		return "", err
@@ -30,17 +40,14 @@ var Binary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	source, archive, binary := filepath.Join(dir, "source"), filepath.Join(dir, "source.tar"), filepath.Join(dir, "colid")
+	source, archive := filepath.Join(dir, "source"), filepath.Join(dir, "source.tar")
 	if err := os.Mkdir(source, 0o750); err != nil {
 		return "", err
 	}
 	if err := run(root, "git", "archive", "--output", archive, Commit); err != nil {
 		return "", err
 	}
-	if err := run(source, "tar", "-xf", archive); err != nil {
-		return "", err
-	}
-	return binary, run(source, "go", "build", "-trimpath", "-buildvcs=false", "-o", binary, "./cmd/colid")
+	return source, run(source, "tar", "-xf", archive)
 })
 
 func run(dir, name string, arguments ...string) error {
