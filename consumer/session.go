@@ -52,6 +52,7 @@ type session struct {
 
 	// topics has the outputs and the dead-letter topics that are known to exist.
 	topics        sync.Map
+	introduced    map[string]bool
 	catalogLength int64
 	nextCheck     time.Time
 	nextEndTest   time.Time
@@ -60,7 +61,7 @@ type session struct {
 
 // runSession returns the ID that the group gave this member, if any, and why the session ended.
 func (w *worker) runSession(ctx context.Context) (member string, err error) {
-	s := &session{worker: w}
+	s := &session{worker: w, introduced: map[string]bool{}}
 	s.answers.Failed = s.writeFailed
 	starting, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
@@ -224,6 +225,7 @@ func (s *session) step(ctx context.Context) error {
 	if len(busy) > 0 {
 		s.open.caughtUp = !behind
 	}
+	s.introduceOutputs(busy)
 
 	// A partition that has to wait for the registry or the catalog steps aside, so that the transaction stays short.
 	waiting, cancel := context.WithTimeout(s.open.ctx, s.cluster.Config.Kafka.TransactionTimeout/5)
@@ -244,6 +246,18 @@ func (s *session) step(ctx context.Context) error {
 		_ = s.limiter.WaitN(ctx, min(fetches.NumRecords(), most)) // only ctx can fail it, and the loop sees that
 	}
 	return err
+}
+
+// introduceOutputs makes the client learn a poll's new outputs together. Left alone, it asks for the metadata of all
+// its topics whenever it first writes to one. Only a record tells it of a topic, so it gets one that it must drop.
+func (s *session) introduceOutputs(busy []*partition) {
+	const noPartition = -1
+	for _, p := range busy {
+		if output := &p.route.output; output.Err == nil && !s.introduced[output.Name] {
+			s.introduced[output.Name] = true
+			s.client.TryProduce(s.open.ctx, &kgo.Record{Topic: output.Name, Partition: noPartition}, nil)
+		}
+	}
 }
 
 // distribute hands polled records to their partitions. behind says that the brokers have more.

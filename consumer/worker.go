@@ -75,15 +75,23 @@ func (e *replacedError) Error() string {
 	return fmt.Sprintf("another worker has started with the instance ID %q and has taken over; give each worker its own with --instance-id", e.id)
 }
 
+// rivalReturnsWithin is how soon a living process takes an instance ID back. Only that shows that there is one: a late
+// request of a dead process fences a worker too, and so does a new coordinator that has lost the worker's joining.
+const rivalReturnsWithin = 30 * time.Second
+
 // run works until ctx ends, the ends are reached, or something happens that no retry can mend.
 // After any other failure it starts over from the committed offsets, which is always safe.
 func (w *worker) run(ctx context.Context) error {
 	pause := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 3 * time.Second}
+	var replacedAt time.Time
 	for {
 		began := time.Now()
 		member, err := w.runSession(ctx)
 		if isFenced(err) && ctx.Err() == nil && w.isReplaced(ctx, member, err) {
-			return &replacedError{w.InstanceID}
+			if time.Since(replacedAt) < rivalReturnsWithin {
+				return &replacedError{w.InstanceID}
+			}
+			replacedAt = time.Now()
 		}
 		_, held := errors.AsType[*HeldError](err)
 		switch {

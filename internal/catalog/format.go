@@ -40,13 +40,11 @@ type record struct {
 
 func (r *record) isWhole() bool { return r.Format == 1 || r.Checkpoint != nil }
 
-// stored is what the next entry of a table builds on.
+// stored is what the next entry of a table builds on, beside its State.
 type stored struct {
-	// state lacks the views that resolver.Table.Restored adds.
-	state *State
 	// allowance is how many bytes of edits may follow before a checkpoint is due.
 	allowance int
-	// unknown names a field that a newer release has written, and that state lacks.
+	// unknown names a field that a newer release has written, and that State lacks.
 	unknown error
 }
 
@@ -108,12 +106,19 @@ func parseRecord(text []byte) (*record, error) {
 // after returns the revision that a table's records lead to. Only the first of them may be whole.
 func (e *Entry) after(records []*record) (*Entry, error) {
 	s, last := e.stored, records[len(records)-1]
-	if records[0].isWhole() {
+	var base State
+	switch {
+	case records[0].isWhole():
 		var err error
-		if s, err = records[0].wholeState(); err != nil {
+		base, s, err = records[0].wholeState()
+		if err != nil {
 			return nil, err
 		}
 		records = records[1:]
+	case e.Revision() == 0:
+		return nil, unreadable(errors.New("it has edits, and no state before it"))
+	default:
+		base = e.mapTables(resolver.Table.Stored)
 	}
 	var edits []edit.Edit
 	for _, r := range records {
@@ -121,10 +126,7 @@ func (e *Entry) after(records []*record) (*Entry, error) {
 		s.allowance -= len(r.text)
 		s.unknown = cmp.Or(s.unknown, r.unknown)
 	}
-	if s.state == nil {
-		return nil, unreadable(errors.New("it has edits, and no state before it"))
-	}
-	state, err := edit.Apply(*s.state, edits)
+	state, err := edit.Apply(base, edits)
 	if errors.Is(err, edit.ErrUnknownField) {
 		s.unknown, err = err, nil
 	}
@@ -134,7 +136,6 @@ func (e *Entry) after(records []*record) (*Entry, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	s.state = &state
 	return &Entry{
 		Format: last.Format, ID: e.ID, Topic: state.newestTopic(e.ID), Base: last.Base, Writer: last.Writer, At: last.At, Changes: last.Changes,
 		State: state.mapTables(resolver.Table.Restored), stored: s,
@@ -142,25 +143,21 @@ func (e *Entry) after(records []*record) (*Entry, error) {
 }
 
 // wholeState gives format 1 no allowance. Edits so never build on a migration, which a later release might do differently.
-func (r *record) wholeState() (stored, error) {
+func (r *record) wholeState() (State, stored, error) {
 	if r.Format == 1 {
 		var e Entry
 		unknown, err := parse(r.text, &e)
-		return stored{state: &e.State, unknown: unknown}, err
+		return e.State, stored{unknown: unknown}, err
 	}
 	var state State
 	unknown, err := parse(r.Checkpoint, &state)
-	return stored{state: &state, allowance: len(r.Checkpoint), unknown: cmp.Or(unknown, r.unknown)}, err
+	return state, stored{allowance: len(r.Checkpoint), unknown: cmp.Or(unknown, r.unknown)}, err
 }
 
 // encode returns the text of the entry that follows base, or nil if the two differ in their views alone.
 func (e *Entry) encode(base *Entry) ([]byte, error) {
-	state := e.mapTables(resolver.Table.Stored)
-	before := base.stored.state
-	if before == nil || base.Format == 1 {
-		before = new(base.mapTables(resolver.Table.Stored))
-	}
-	edits, err := edit.Diff(before, &state)
+	before, state := base.mapTables(resolver.Table.Stored), e.mapTables(resolver.Table.Stored)
+	edits, err := edit.Diff(&before, &state)
 	if err != nil || len(edits) == 0 {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 )
 
 const (
@@ -29,6 +30,9 @@ type part struct {
 	Gzip  []byte `json:"gzip"`
 }
 
+// packers are shared, since each takes a megabyte.
+var packers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // split returns the values of the Kafka records that store an entry's text.
 func split(e *Entry, text []byte) ([][]byte, error) {
 	if len(text) <= plainBytes {
@@ -38,7 +42,9 @@ func split(e *Entry, text []byte) ([][]byte, error) {
 		return nil, fmt.Errorf("the table of %s takes %d MiB, and the catalog stores up to %d", e.Topic, len(text)>>20, maxEntryBytes>>20)
 	}
 	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
+	packer := packers.Get().(*gzip.Writer)
+	defer packers.Put(packer)
+	packer.Reset(&packed)
 	_, err := packer.Write(text)
 	if err = errors.Join(err, packer.Close()); err != nil {
 		return nil, err

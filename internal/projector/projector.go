@@ -287,8 +287,12 @@ func (t *table) register(ctx context.Context, suffix string, source *avroid.Sche
 }
 
 func (t *table) report(f resolver.Finding, warning bool) {
-	if key := [2]string{f.Code, f.Message}; t.Report != nil && !t.reported[key] {
-		t.reported[key] = warning
-		t.Report(t.topic, f, warning)
+	key := [2]string{f.Code, f.Message}
+	if t.Report == nil || t.reported[key] {
+		return
 	}
+	if warning {
+		t.reported[key] = true
+	}
+	t.Report(t.topic, f, warning)
 }

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
-
-	"github.com/colid/colid/avroid"
 )
 
 // A MissingError says that the registry has no such schema or subject.
@@ -55,9 +53,9 @@ type Client struct {
 
 	apicurio *sr.Client
 
-	schemas      memo[subjectID, *avroid.Schema]
-	byGUID       memo[[16]byte, *avroid.Schema]
-	byApicurioID memo[ApicurioID, *avroid.Schema]
+	schemas      schemaMemo[subjectID]
+	byGUID       schemaMemo[[16]byte]
+	byApicurioID schemaMemo[ApicurioID]
 	ids          memo[[sha256.Size]byte, int]
 	waits        vainWaits
 	// rules has the names of each *avroid.Schema's rules.
@@ -135,37 +133,4 @@ func (c *Client) CheckCompatible(ctx context.Context, subject, schema string) er
 		return &RefusedError{Subject: subject, Reason: fmt.Sprintf("%.600s", strings.Join(verdict.Messages, "; "))}
 	}
 	return err
-}
-
-// A memo runs each request once. The request outlives a caller that stops waiting, so that
-// a slow registry never keeps a transaction open and still gets to answer.
-type memo[K comparable, V any] struct{ calls sync.Map }
-
-type call[V any] struct {
-	done  chan struct{}
-	value V
-	err   error
-}
-
-func (m *memo[K, V]) get(ctx context.Context, key K, request func(context.Context) (V, error)) (V, error) {
-	stored, started := m.calls.LoadOrStore(key, &call[V]{done: make(chan struct{})})
-	c := stored.(*call[V])
-	if !started {
-		go func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-			defer cancel()
-			c.value, c.err = request(ctx)
-			if c.err != nil {
-				time.AfterFunc(forgetFailure, func() { m.calls.Delete(key) })
-			}
-			close(c.done)
-		}()
-	}
-	select {
-	case <-c.done:
-		return c.value, c.err
-	case <-ctx.Done():
-		var none V
-		return none, fmt.Errorf("the registry is slow to answer: %w", ctx.Err())
-	}
 }

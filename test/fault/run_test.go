@@ -12,6 +12,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -29,6 +31,7 @@ var (
 	soakSeeds    = flag.Int("seeds", 5, "how many seeds the soak plays, counting up from -seed")
 	soakFaults   = flag.Int("faults", 200, "how many faults the soak injects for each seed")
 	soakTogether = flag.Int("together", 5, "how many of the soak's seeds share the brokers at a time")
+	kinds        = flag.String("kinds", "", "inject only the faults whose names match this regular expression")
 	seedFlag     = flag.String("seed", os.Getenv("COLID_FAULT_SEED"), "the seed of the faults and the data (default $COLID_FAULT_SEED, else 1)")
 )
 
@@ -128,12 +131,12 @@ var faults = []fault{
 	{name: "SIGKILL during a replay and during its hand-over", inject: injection.replay, rare: true},
 }
 
-// deal shuffles rounds of all the faults until there are n.
-func deal(dice *rand.Rand, n int) []fault {
+// deal shuffles rounds of the wanted faults until there are n.
+func deal(dice *rand.Rand, n int, wanted *regexp.Regexp) []fault {
 	var deck []fault
 	for round := 0; len(deck) < n; round++ {
 		for _, i := range dice.Perm(len(faults)) {
-			if !faults[i].rare || round%3 == 0 {
+			if wanted.MatchString(faults[i].name) && (!faults[i].rare || round%3 == 0) {
 				deck = append(deck, faults[i])
 			}
 		}
@@ -176,7 +179,12 @@ func play(d *deployment, faultCount int) {
 	r.workers, r.visitor = r.startWorkers(workerCount), worker{deployment: r.deployment, site: visitorSite}
 	r.catchUp()
 
-	deck := deal(rand.New(rand.NewPCG(r.seed, 0)), faultCount)
+	wanted, err := regexp.Compile(*kinds)
+	r.must(err)
+	if !slices.ContainsFunc(faults, func(f fault) bool { return wanted.MatchString(f.name) }) {
+		r.t.Fatalf("no fault matches -kinds %q", *kinds)
+	}
+	deck := deal(rand.New(rand.NewPCG(r.seed, 0)), faultCount, wanted)
 	var done atomic.Int64
 	group, ctx := errgroup.WithContext(r.ctx)
 	group.SetLimit(1 + overlap)
