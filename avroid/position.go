@@ -89,17 +89,24 @@ func (s slot) text(c *Cursor) []byte {
 	if at < 0 {
 		return nil
 	}
-	size, at := c.long(at)
-	return c.buf[at : at+int(size)]
+	for c.buf[at] >= 0x80 { // past the length, since the next field's start tells as much
+		at++
+	}
+	return c.buf[at+1 : c.starts[s.index+1]]
 }
 
 func (s *Schema) hasSource(c *Cursor) bool {
 	return s.sourceBlock.step == nil || s.sourceBlock.start(c) >= 0
 }
 
-func (s *Schema) readPosition(c *Cursor) {
+// readSourceFields reads the time and the position of a scanned record.
+func (s *Schema) readSourceFields(c *Cursor) {
 	c.Position, c.Snapshot, c.TxID = resolver.Position{}, false, 0
-	if s.source.log == "" || !s.hasSource(c) {
+	if !s.hasSource(c) {
+		return
+	}
+	c.Time = resolver.Time(min(s.time.number(c), 1<<61))
+	if s.source.log == "" {
 		return
 	}
 	from := &s.source

@@ -1,10 +1,8 @@
 package avroid
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math/big"
-	"math/bits"
 	"slices"
 
 	"github.com/colid/colid/resolver"
@@ -62,7 +60,7 @@ func (s *Schema) ScanFirst(c *Cursor, values []byte) (int, error) {
 		return 0, c.takeError()
 	}
 	c.schema = s
-	s.readPosition(c)
+	s.readSourceFields(c)
 	return end, nil
 }
 
@@ -85,11 +83,8 @@ const (
 	opText
 	opLong
 	opInt
-	opWidth
-	opBoolean
 	opRecord
 	opInner // a record whose own fields are noted too
-	opSourceTime
 	opDeleted
 )
 
@@ -98,6 +93,7 @@ type reader struct {
 	record *node
 	base   int
 	steps  []step
+	forms  []usualForm
 }
 
 type step struct {
@@ -105,13 +101,12 @@ type step struct {
 	// tagged is 1 for a union of null and one type, and nullTag is the byte that selects null.
 	tagged  byte
 	nullTag byte
-	width   int32
 	typ     *node
 	inner   *reader
 }
 
 func newReader(record *node, slots *int) *reader {
-	r := &reader{record: record, base: *slots, steps: make([]step, len(record.fields))}
+	r := &reader{record: record, base: *slots, steps: make([]step, len(record.fields)), forms: make([]usualForm, len(record.fields))}
 	*slots += len(record.fields) + 1
 	for i, f := range record.fields {
 		s := step{typ: f.typ}
@@ -125,28 +120,19 @@ func newReader(record *node, slots *int) *reader {
 			s.op = opLong
 		case kindInt:
 			s.op = opInt
-		case kindBoolean:
-			s.op = opBoolean
-		case kindDouble:
-			s.op, s.width = opWidth, 8
-		case kindFloat:
-			s.op, s.width = opWidth, 4
 		case kindRecord:
 			s.op = opRecord
 		}
-		r.steps[i] = s
+		r.steps[i], r.forms[i] = s, usualFormOf(s)
 	}
 	return r
 }
 
-// watch makes the scan take note of a field's value, if the record has that field with the expected type.
-func (r *reader) watch(name string, expected, op scanOp) bool {
-	i := r.record.field(name)
-	if i < 0 || r.steps[i].op != expected {
-		return false
+// watchDeleted makes the scan look at a text field that can mark a flat row as deleted.
+func (r *reader) watchDeleted(name string) {
+	if found := r.slot(name, opText); found.step != nil {
+		found.step.op, r.forms[found.index-r.base] = opDeleted, noUsualForm
 	}
-	r.steps[i].op = op
-	return true
 }
 
 const (
@@ -155,64 +141,25 @@ const (
 	problemNumber = "a number is too long"
 )
 
-// lookAhead is what the fast cases of scan may read without a check: a union tag and a long.
-const lookAhead = 11
-
-// scan returns where the record ends, or -1. The common cases are spelled out, and all others go to scanField.
+// scan returns where the record ends, or -1. Fields in their usual form are passed in runs, and scanField checks all others.
 func (r *reader) scan(c *Cursor, at int) int {
-	buf, steps := c.buf, r.steps
+	steps := r.steps
 	starts := c.starts[r.base:][:len(steps)+1]
-	for i := range steps {
-		s := &steps[i]
-		starts[i] = int32(at)
-		if at+lookAhead <= len(buf) {
-			ahead, tagged := (*[lookAhead]byte)(buf[at:]), int(s.tagged&1)
-			if tagged == 1 && ahead[0] != s.nullTag^2 {
-				if ahead[0] != s.nullTag {
-					return r.fail(c, i, problemBranch)
-				}
-				at++
-				continue
-			}
-			first := ahead[tagged]
-			switch s.op {
-			case opText:
-				end := at + tagged + 1 + int(first>>1)
-				if first >= 0x80 {
-					end = at + tagged + 2 + int(first&0x7f)>>1 + int(ahead[tagged+1])<<6
-					first = first&1 | ahead[tagged+1]&0x80
-				}
-				if first&0x81 == 0 && end <= len(buf) { // neither negative nor longer than two bytes can say
-					at = end
-					continue
-				}
-			case opLong, opInt:
-				size := numberSize(binary.LittleEndian.Uint64(ahead[tagged:]))
-				if size <= 4 || s.op == opLong && (size <= 8 || ahead[tagged+8] < 0x80) {
-					at += tagged + size
-					continue
-				}
-			case opWidth:
-				at += tagged + int(s.width)
-				continue
-			case opBoolean:
-				if first <= 1 {
-					at += tagged + 1
-					continue
-				}
-			}
+	for i := 0; ; i++ {
+		i, at = skipUsual(c.buf, r.forms, starts, i, at)
+		if at > len(c.buf) {
+			return r.fail(c, i-1, problemShort)
 		}
-		at = s.scanField(c, at)
+		starts[i] = int32(at)
+		if i == len(steps) {
+			return at
+		}
+		at = steps[i].scanField(c, at)
 		if at < 0 {
 			return r.fail(c, i, c.problem)
 		}
 	}
-	starts[len(steps)] = int32(at)
-	return at
 }
-
-// numberSize returns the bytes of the number that starts a word, or 9 if it runs past the word.
-func numberSize(word uint64) int { return bits.TrailingZeros64(^word&0x8080808080808080)>>3 + 1 }
 
 func (s *step) scanField(c *Cursor, at int) int {
 	if s.tagged == 1 {
@@ -226,13 +173,8 @@ func (s *step) scanField(c *Cursor, at int) int {
 			return c.fail(problemBranch)
 		}
 	}
-	switch s.op {
-	case opInner:
+	if s.op == opInner {
 		return s.inner.scan(c, at)
-	case opSourceTime:
-		value, end := c.long(at)
-		c.Time = resolver.Time(min(max(value, 0), 1<<61))
-		return end
 	}
 	end := c.skip(s.typ, at, 0)
 	if s.op == opDeleted && end >= 0 {

@@ -20,10 +20,10 @@ type Schema struct {
 	row    *node
 	reader *reader
 	slots  int
-	timed  bool
 	// derived is behind a pointer, since a Schema is comparable.
 	*derived
 
+	time        slot
 	source      sourceSlots
 	sourceBlock slot
 }
@@ -75,9 +75,9 @@ func (s *Schema) findRow() error {
 	}
 	if after == nil || source == nil || s.root.field("op") < 0 {
 		s.row = s.root
-		s.timed = s.reader.watch("__source_ts_ms", opLong, opSourceTime)
-		s.reader.watch("__deleted", opText, opDeleted)
-		s.reader.watch("__op", opText, opDeleted)
+		s.time = s.reader.slot("__source_ts_ms", opLong)
+		s.reader.watchDeleted("__deleted")
+		s.reader.watchDeleted("__op")
 		s.findPosition(nil)
 		return nil
 	}
@@ -98,7 +98,7 @@ func (s *Schema) findRow() error {
 // readSource makes the scan look into an envelope's source block.
 func (s *Schema) readSource(source *step) {
 	source.op, source.inner = opInner, newReader(source.typ, &s.slots)
-	s.timed = source.inner.watch("ts_ms", opLong, opSourceTime)
+	s.time = source.inner.slot("ts_ms", opLong)
 	s.findPosition(source.inner)
 }
 
@@ -129,7 +129,7 @@ func (s *Schema) IsRecord() bool { return s.row != nil }
 func (s *Schema) Name() string { return s.root.name }
 
 // Timed reports whether records carry Debezium's source time.
-func (s *Schema) Timed() bool { return s.timed }
+func (s *Schema) Timed() bool { return s.time.step != nil }
 
 // String returns the schema as one self-contained JSON text.
 func (s *Schema) String() string { return s.root.String() }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 )
 
 var (
@@ -15,6 +16,9 @@ func (c *Cursor) fail(problem string) int {
 	c.problem = problem
 	return -1
 }
+
+// numberSize returns the bytes of the number that starts a word, or 9 if it runs past the word.
+func numberSize(word uint64) int { return bits.TrailingZeros64(^word&continuationBits)>>3 + 1 }
 
 // long reads a number and returns where it ends, or -1.
 func (c *Cursor) long(at int) (value int64, end int) {
