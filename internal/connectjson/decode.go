@@ -1,76 +1,77 @@
 package connectjson
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/colid/colid/avroid"
 )
 
 // A decoder turns a payload into Avro bytes.
 type decoder struct {
-	input       bytes.Buffer
-	tokens      jsontext.Decoder
-	text, bytes []byte
-	numeric     bool
+	tokens
+	bytes   []byte
+	numeric bool
 }
-
-// A struct's repeated members are found as it is read, which costs less.
-var repeatsAllowed = jsontext.AllowDuplicateNames(true)
 
 func malformed(message string) error {
 	return &avroid.RecordError{Code: avroid.CodeMalformed, Message: message}
 }
 
-// invalid stands in for the library's errors, which quote the record.
 func invalid() error { return malformed("the payload is not valid JSON in UTF-8") }
 
 func (d *decoder) transcode(dst, payload []byte, s *schema) ([]byte, error) {
-	d.input, d.numeric = *bytes.NewBuffer(payload), false
-	d.tokens.Reset(&d.input, repeatsAllowed)
+	d.input, d.at, d.numeric = payload, 0, false
 	dst, err := d.value(dst, s)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := d.tokens.ReadToken(); !errors.Is(err, io.EOF) {
+	d.peek() // past white space
+	if d.at < len(payload) {
 		return nil, malformed("something follows the payload")
 	}
 	return dst, nil
 }
 
 func (d *decoder) value(dst []byte, s *schema) ([]byte, error) {
-	if d.tokens.PeekKind() == 'n' {
-		if err := d.expect('n', s); err != nil {
-			return nil, err
-		}
+	first := d.peek()
+	if first == 'n' && d.takeExactly("null") {
 		return appendNull(dst, s)
 	}
 	if s.Optional {
 		dst = append(dst, s.nullTag^2)
 	}
-	switch s.kind {
-	case kindStruct:
+	switch {
+	case first == '"':
+		return d.fromText(dst, s)
+	case first == '-', first >= '0' && first <= '9':
+		return d.fromNumber(dst, s)
+	case first == '{' && s.kind == kindStruct:
 		return d.members(dst, s)
-	case kindArray, kindObject, kindPairs:
-		return d.collection(dst, s)
+	case first == '{' && s.kind == kindObject:
+		return d.collection(dst, s, '}')
+	case first == '[' && (s.kind == kindArray || s.kind == kindPairs):
+		return d.collection(dst, s, ']')
+	case first == '{', first == '[':
+		return nil, misfit(s)
+	case d.takeExactly("true"):
+		return fitting(append(dst, 1), s.kind == kindBoolean, s)
+	case d.takeExactly("false"):
+		return fitting(append(dst, 0), s.kind == kindBoolean, s)
 	}
-	raw, err := d.tokens.ReadValue()
-	if err != nil {
-		return nil, invalid()
+	return nil, invalid()
+}
+
+func fitting(dst []byte, fits bool, s *schema) ([]byte, error) {
+	if !fits {
+		return nil, misfit(s)
 	}
-	if dst, fits := d.scalar(dst, raw, s); fits {
-		return dst, nil
-	}
-	return nil, misfit(s)
+	return dst, nil
 }
 
 func appendNull(dst []byte, s *schema) ([]byte, error) {
@@ -87,95 +88,102 @@ func misfit(s *schema) error {
 	return malformed("the value is not of the type " + s.Type)
 }
 
-func (d *decoder) expect(k jsontext.Kind, s *schema) error {
-	token, err := d.tokens.ReadToken()
-	if err != nil {
-		return invalid()
-	}
-	if token.Kind() != k {
-		return misfit(s)
-	}
-	return nil
-}
-
-func (d *decoder) scalar(dst []byte, raw jsontext.Value, s *schema) (_ []byte, fits bool) {
-	var err error
-	k := raw.Kind()
-	if k == '"' {
-		d.text, _ = jsontext.AppendUnquote(d.text[:0], raw) // valid, since it was read
-	}
+func (d *decoder) fromText(dst []byte, s *schema) (_ []byte, err error) {
+	text, valid := d.text()
 	switch {
-	case s.kind == kindBoolean && k == 't':
-		return append(dst, 1), true
-	case s.kind == kindBoolean && k == 'f':
-		return append(dst, 0), true
-	case s.kind == kindInteger && k == '0':
-		value, err := strconv.ParseInt(string(raw), 10, s.bits)
-		return binary.AppendVarint(dst, value), err == nil
-	case s.kind == kindFloat && k == '0':
-		return appendFloat(dst, raw, s.bits)
-	case s.kind == kindFloat && k == '"' && slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, string(d.text)):
-		return appendFloat(dst, d.text, s.bits)
-	case s.kind == kindString && k == '"':
-		return appendSized(dst, d.text), true
-	case (s.kind == kindBytes || s.kind == kindDecimal) && k == '"':
-		d.bytes, err = base64.StdEncoding.AppendDecode(d.bytes[:0], d.text)
-		return appendSized(dst, d.bytes), err == nil
-	case s.kind == kindDecimal && k == '0':
-		unscaled, exact := parseDecimal(string(raw), s.scale)
-		d.numeric = true
-		return appendSized(dst, unscaled), exact
+	case !valid:
+		return nil, invalid()
+	case s.kind == kindString:
+		return appendSized(dst, text), nil
+	case s.kind == kindBytes, s.kind == kindDecimal:
+		d.bytes, err = base64.StdEncoding.AppendDecode(d.bytes[:0], text)
+		return fitting(appendSized(dst, d.bytes), err == nil, s)
+	case s.kind == kindFloat && slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, string(text)):
+		return appendFloat(dst, text, s)
 	}
-	return nil, false
+	return nil, misfit(s)
 }
 
-func appendFloat(dst, text []byte, bits int) ([]byte, bool) {
-	value, err := strconv.ParseFloat(string(text), bits)
-	if bits == 32 {
-		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(value))), err == nil
+func (d *decoder) fromNumber(dst []byte, s *schema) ([]byte, error) {
+	n, valid := d.number()
+	switch {
+	case !valid:
+		return nil, invalid()
+	case s.kind == kindInteger && n.hasValue:
+		beyond := n.value >> (s.bits - 1) // nothing but the sign, if the value fits
+		return fitting(binary.AppendVarint(dst, n.value), beyond == 0 || beyond == -1, s)
+	case s.kind == kindInteger:
+		value, err := strconv.ParseInt(string(n.text), 10, s.bits)
+		return fitting(binary.AppendVarint(dst, value), err == nil, s)
+	case s.kind == kindFloat:
+		return appendFloat(dst, n.text, s)
+	case s.kind == kindDecimal:
+		unscaled, exact := parseDecimal(string(n.text), s.scale)
+		d.numeric = true
+		return fitting(appendSized(dst, unscaled), exact, s)
 	}
-	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(value)), err == nil
+	return nil, misfit(s)
+}
+
+func appendFloat(dst, text []byte, s *schema) ([]byte, error) {
+	value, err := strconv.ParseFloat(string(text), s.bits)
+	if s.bits == 32 {
+		return fitting(binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(value))), err == nil, s)
+	}
+	return fitting(binary.LittleEndian.AppendUint64(dst, math.Float64bits(value)), err == nil, s)
 }
 
 func appendSized(dst, content []byte) []byte {
 	return append(binary.AppendVarint(dst, int64(len(content))), content...)
 }
 
-// members reads a struct. Connect writes every member in order; any that come otherwise are set aside until the end.
-func (d *decoder) members(dst []byte, s *schema) ([]byte, error) {
-	if err := d.expect('{', s); err != nil {
-		return nil, err
-	}
-	rest := s.Fields
-	var aside map[*schema][]byte
-	for d.tokens.PeekKind() != '}' {
-		name, err := d.tokens.ReadValue()
+// members reads a struct. Connect writes every member in order and with no white space, so that all before a value is known.
+func (d *decoder) members(dst []byte, s *schema) (_ []byte, err error) {
+	d.at++ // the brace
+	read := 0
+	for ; read < len(s.Fields) && d.takeExactly(s.Fields[read].label); read++ {
+		dst, err = d.value(dst, s.Fields[read])
 		if err != nil {
+			return nil, within(s.Fields[read], err)
+		}
+	}
+	if read == len(s.Fields) && d.take('}') {
+		return dst, nil
+	}
+	return d.otherMembers(dst, s, read)
+}
+
+// otherMembers reads the rest of a struct, in any layout. Members that are out of order are set aside until the end.
+func (d *decoder) otherMembers(dst []byte, s *schema, read int) (_ []byte, err error) {
+	rest := s.Fields[read:]
+	var aside map[*schema][]byte
+	for ; !d.take('}'); read++ {
+		if read > 0 && !d.take(',') {
 			return nil, invalid()
 		}
-		if aside == nil && len(rest) > 0 && bytes.Equal(name, rest[0].quoted) {
-			dst, err = d.value(dst, rest[0])
-			if err != nil {
-				return nil, within(rest[0], err)
-			}
-			rest = rest[1:]
-			continue
+		name, valid := d.text()
+		if !valid || !d.take(':') {
+			return nil, invalid()
 		}
-		d.text, _ = jsontext.AppendUnquote(d.text[:0], name)
-		i := slices.IndexFunc(rest, func(f *schema) bool { return f.Field == string(d.text) })
+		i := slices.IndexFunc(rest, func(f *schema) bool { return f.Field == string(name) })
 		if i < 0 || aside[rest[i]] != nil {
-			return nil, strayMember(s, string(d.text))
+			return nil, strayMember(s, string(name))
 		}
-		if aside == nil {
-			aside = map[*schema][]byte{}
+		f := rest[i]
+		if i == 0 {
+			dst, err = d.value(dst, f)
+			rest = rest[1:]
+		} else {
+			if aside == nil {
+				aside = map[*schema][]byte{}
+			}
+			aside[f], err = d.value([]byte{}, f)
 		}
-		aside[rest[i]], err = d.value([]byte{}, rest[i])
 		if err != nil {
-			return nil, within(rest[i], err)
+			return nil, within(f, err)
 		}
 	}
 	for _, f := range rest {
-		var err error
 		if encoded, found := aside[f]; found {
 			dst = append(dst, encoded...)
 			continue
@@ -185,7 +193,7 @@ func (d *decoder) members(dst []byte, s *schema) ([]byte, error) {
 			return nil, within(f, err)
 		}
 	}
-	return dst, d.expect('}', s)
+	return dst, nil
 }
 
 func strayMember(s *schema, name string) error {
@@ -204,16 +212,13 @@ func within(f *schema, err error) error {
 }
 
 // collection writes an array or a map as one Avro block.
-func (d *decoder) collection(dst []byte, s *schema) (_ []byte, err error) {
-	opening, closing := jsontext.Kind('['), jsontext.Kind(']')
-	if s.kind == kindObject {
-		opening, closing = '{', '}'
-	}
-	if err := d.expect(opening, s); err != nil {
-		return nil, err
-	}
+func (d *decoder) collection(dst []byte, s *schema, closing byte) (_ []byte, err error) {
+	d.at++ // the opening bracket
 	start, count := len(dst), int64(0)
-	for ; d.tokens.PeekKind() != closing; count++ {
+	for ; !d.take(closing); count++ {
+		if count > 0 && !d.take(',') {
+			return nil, invalid()
+		}
 		dst, err = d.item(dst, s)
 		if err != nil {
 			return nil, err
@@ -223,32 +228,33 @@ func (d *decoder) collection(dst []byte, s *schema) (_ []byte, err error) {
 		var size [binary.MaxVarintLen64]byte
 		dst = slices.Insert(dst, start, binary.AppendVarint(size[:0], count)...)
 	}
-	return append(dst, 0), d.expect(closing, s)
+	return append(dst, 0), nil
 }
-
-var objectKey = &schema{Type: "string", kind: kindString}
 
 func (d *decoder) item(dst []byte, s *schema) (_ []byte, err error) {
 	switch s.kind {
 	case kindArray:
 		return d.value(dst, s.Items)
 	case kindObject:
-		dst, err = d.value(dst, objectKey)
-		if err != nil {
-			return nil, err
+		key, valid := d.text()
+		if !valid || !d.take(':') {
+			return nil, invalid()
 		}
-		return d.value(dst, s.Values)
+		return d.value(appendSized(dst, key), s.Values)
 	}
-	if err := d.expect('[', s); err != nil {
-		return nil, err
+	if !d.take('[') {
+		return nil, misfit(s)
 	}
 	dst, err = d.value(dst, s.Keys)
 	if err != nil {
 		return nil, err
 	}
+	if !d.take(',') {
+		return nil, misfit(s)
+	}
 	dst, err = d.value(dst, s.Values)
 	if err != nil {
 		return nil, err
 	}
-	return dst, d.expect(']', s)
+	return fitting(dst, d.take(']'), s)
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/colid/colid/avroid"
 )
 
@@ -109,8 +107,8 @@ func (r *Reader) Read(cache *Cache, data []byte) (*avroid.Schema, []byte, error)
 // Release lets go of the last record, and of each buffer that has grown beyond a number of bytes.
 func (r *Reader) Release(limit int) {
 	d := &r.decoder
-	d.input, d.tokens = bytes.Buffer{}, jsontext.Decoder{}
-	for _, buffer := range []*[]byte{&r.body, &d.text, &d.bytes} {
+	d.input = nil
+	for _, buffer := range []*[]byte{&r.body, &d.unquoted, &d.bytes} {
 		if cap(*buffer) > limit {
 			*buffer = nil
 		}
@@ -123,7 +121,7 @@ func (r *Reader) Numeric() bool { return r.decoder.numeric }
 // open finds the payload. A schema is most of a record, and is not parsed again while it stays the same.
 func (r *Reader) open(cache *Cache, data []byte) (payload []byte, err error) {
 	if r.last != nil && bytes.HasPrefix(data, r.last.prefix) && data[len(data)-1] == '}' {
-		return bytes.TrimSpace(data[len(r.last.prefix) : len(data)-1]), nil
+		return bytes.Trim(data[len(r.last.prefix):len(data)-1], " \t\r\n"), nil
 	}
 	var members map[string]json.RawMessage
 	if _, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &members)); malformed {

@@ -34,7 +34,8 @@ type schema struct {
 	bits, scale int
 	// nullTag is the Avro byte that makes an optional value null.
 	nullTag byte
-	quoted  []byte
+	// label is what comes before a member's value: a comma unless it is the first, the quoted name and a colon.
+	label string
 }
 
 type kind uint8
@@ -81,7 +82,6 @@ func (s *schema) prepare() error {
 	if s == nil {
 		return errors.New("a type is missing")
 	}
-	s.quoted, _ = json.Marshal(s.Field)
 	switch s.Type {
 	case "array":
 		s.kind = kindArray
@@ -100,6 +100,11 @@ func (s *schema) prepare() error {
 			}
 			if err := f.prepare(); err != nil {
 				return fmt.Errorf("field %s: %w", f.Field, err)
+			}
+			quoted, _ := json.Marshal(f.Field)
+			f.label = string(quoted) + ":"
+			if i > 0 {
+				f.label = "," + f.label
 			}
 		}
 		return nil

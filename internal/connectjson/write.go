@@ -58,7 +58,11 @@ func (e *encoder) long() int64 {
 }
 
 func (e *encoder) text(dst []byte) []byte {
-	dst, _ = jsontext.AppendQuote(dst, e.take(e.long())) // valid UTF-8, since it came from JSON
+	text := e.take(e.long())
+	if plainPrefix(text) == len(text) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
+	dst, _ = jsontext.AppendQuote(dst, text) // valid UTF-8, since it came from JSON
 	return dst
 }
 
@@ -84,9 +88,9 @@ func (e *encoder) value(dst []byte, s *schema) []byte {
 	case kindStruct:
 		dst = append(dst, '{')
 		for _, f := range s.Fields {
-			dst = append(e.value(append(append(dst, f.quoted...), ':'), f), ',')
+			dst = e.value(append(dst, f.label...), f)
 		}
-		return closeWith(dst, '}')
+		return append(dst, '}')
 	case kindObject:
 		return closeWith(e.items(append(dst, '{'), s), '}')
 	}
