@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 
 	"github.com/linkedin/goavro/v2"
@@ -94,11 +93,6 @@ func (j *goavroJob) rewriteRecord(ctx context.Context, record *kgo.Record) error
 			}
 		}
 	}
-	record.Headers = append(record.Headers,
-		kgo.RecordHeader{Key: "colid.source.topic", Value: []byte(record.Topic)},
-		kgo.RecordHeader{Key: "colid.source.partition", Value: strconv.AppendInt(nil, int64(record.Partition), 10)},
-		kgo.RecordHeader{Key: "colid.source.offset", Value: strconv.AppendInt(nil, record.Offset, 10)},
-	)
 	framed := append(make([]byte, 0, len(record.Value)+2*prefixBytes), j.prefix...)
 	record.Value, err = j.output.BinaryFromNative(framed, envelope)
 	return err

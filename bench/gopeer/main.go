@@ -1,5 +1,5 @@
-// Command gopeer is the benchmark's two peers in Go: a plain transactional copy and, given -schema, colid's job done
-// with goavro's maps. It runs until SIGTERM.
+// Command gopeer is the benchmark's peers in Go: a transactional copy, with or without colid's headers, and, given
+// -schema, colid's job done with goavro's maps. It runs until SIGTERM.
 package main
 
 import (
@@ -18,6 +18,7 @@ type settings struct {
 	compression       string
 	commitInterval    time.Duration
 	schemaID          int
+	headers           bool
 }
 
 func main() {
@@ -30,6 +31,7 @@ func main() {
 	flag.StringVar(&s.compression, "compression", "snappy", "codec of the output")
 	flag.DurationVar(&s.commitInterval, "commit-interval", 100*time.Millisecond, "length of a transaction")
 	flag.IntVar(&s.schemaID, "schema", 0, "ID of the output schema; without it, records are copied")
+	flag.BoolVar(&s.headers, "headers", false, "add the headers that say where a record came from")
 	flag.Parse()
 	if err := run(s); err != nil {
 		log.Fatal(err)
@@ -42,6 +44,7 @@ func run(s settings) error {
 	if s.schemaID == 0 {
 		return transact(ctx, s, nil)
 	}
+	s.headers = true
 	job, err := newGoavroJob(ctx, s.registry, s.schemaID)
 	if err != nil {
 		return err

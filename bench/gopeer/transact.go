@@ -50,24 +50,26 @@ func transact(ctx context.Context, s settings, job *goavroJob) error {
 		return err
 	}
 	defer session.Close()
+	var added headers
 	for {
 		first := session.PollFetches(ctx)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if err := transaction(context.WithoutCancel(ctx), session, first, s, job); err != nil {
+		if err := transaction(context.WithoutCancel(ctx), session, first, s, job, &added); err != nil {
 			return err
 		}
 	}
 }
 
 // transaction writes the first fetches and all that arrive within the commit interval, and commits.
-func transaction(ctx context.Context, session *kgo.GroupTransactSession, fetches kgo.Fetches, s settings, job *goavroJob) error {
+func transaction(ctx context.Context, session *kgo.GroupTransactSession, fetches kgo.Fetches, s settings, job *goavroJob, added *headers) error {
 	if err := session.Begin(); err != nil {
 		return err
 	}
 	interval, cancel := context.WithTimeout(ctx, s.commitInterval)
 	defer cancel()
+	added.reset()
 	var failure atomic.Pointer[error]
 	promise := func(record *kgo.Record, err error) {
 		if err != nil {
@@ -85,6 +87,9 @@ func transaction(ctx context.Context, session *kgo.GroupTransactSession, fetches
 			}
 		}
 		for record := range fetches.RecordsAll() {
+			if s.headers {
+				added.addTo(record)
+			}
 			record.Topic = s.to
 			session.Produce(ctx, record, promise)
 		}

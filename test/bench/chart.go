@@ -50,7 +50,7 @@ func drawChart(path, workload string, results []result) error {
 	results = slices.SortedFunc(slices.Values(results), func(a, b result) int {
 		return cmp.Compare(b.samples.median(sample.perCPUSecond), a.samples.median(sample.perCPUSecond))
 	})
-	speeds, memories := bars(results, sample.perCPUSecond, longestBar), bars(results, sample.peakMiB, longestShort)
+	speeds, memories := bars(results, sample.perCPUSecond, longestBar), bars(lastTurnOf(results), sample.peakMiB, longestShort)
 	c := chart{Workload: workload, Hardware: machine, Runs: len(results[0].samples), Height: chartTop + chartRow*len(results) + chartFoot}
 	for i, result := range results {
 		ours := result.name == "colid" || result.name == "telemetry"
@@ -61,6 +61,15 @@ func drawChart(path, workload string, results []result) error {
 		return err
 	}
 	return os.WriteFile(path, svg.Bytes(), 0o644)
+}
+
+// lastTurnOf keeps the sample whose peak is that of the whole race.
+func lastTurnOf(results []result) []result {
+	results = slices.Clone(results)
+	for i, r := range results {
+		results[i].samples = r.samples[len(r.samples)-1:]
+	}
+	return results
 }
 
 func bars(results []result, figure func(sample) float64, longest float64) []chartBar {

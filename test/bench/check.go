@@ -44,9 +44,17 @@ func (v values) move(from, to string) {
 // A rule turns the values of a source row, whose paths start with a prefix, into those expected of a contender.
 type rule func(v values, row string)
 
-func copied(values, string) {}
+// headerPrefix starts the path of a header. The source's values come with the three that colid adds.
+const headerPrefix = "header."
+
+func copiedWithHeaders(values, string) {}
+
+func copied(v values, _ string) {
+	maps.DeleteFunc(v, func(path, _ string) bool { return strings.HasPrefix(path, headerPrefix) })
+}
 
 func replaced(v values, row string) {
+	copied(v, row)
 	v.move(row+"remarks", row+"note")
 	delete(v, row+"client_id")
 }
@@ -84,7 +92,13 @@ func (r *rig) check(ctx context.Context, j job, done position, expected rule) er
 		if number%sampleStride != 0 && number >= s.perVersion*s.versions {
 			return nil
 		}
-		return compare(ctx, decoder, s.record(number), record, expected)
+		in := s.record(number)
+		in.Headers = []kgo.RecordHeader{
+			{Key: "colid.source.topic", Value: []byte(s.topic)},
+			{Key: "colid.source.partition", Value: fmt.Append(nil, record.Partition)},
+			{Key: "colid.source.offset", Value: fmt.Append(nil, offset)},
+		}
+		return compare(ctx, decoder, s, in, record, expected)
 	})
 	if err == nil && seen.total() != done.total() {
 		err = fmt.Errorf("found %d records, want %d", seen.total(), done.total())
@@ -95,9 +109,18 @@ func (r *rig) check(ctx context.Context, j job, done position, expected rule) er
 	return nil
 }
 
-func compare(ctx context.Context, decoder *harness.Decoder, in, out *kgo.Record, expected rule) error {
+func compare(ctx context.Context, decoder *harness.Decoder, s *source, in, out *kgo.Record, expected rule) error {
 	want, got := values{}, values{}
 	for record, v := range map[*kgo.Record]values{in: want, out: got} {
+		for _, h := range record.Headers {
+			v[headerPrefix+h.Key] = string(h.Value)
+		}
+		if s.json {
+			if err := cmp.Or(v.addJSON("key.", record.Key), v.addJSON("", record.Value)); err != nil {
+				return err
+			}
+			continue
+		}
 		message, err := decoder.Message(ctx, record)
 		if err != nil {
 			return err

@@ -42,6 +42,7 @@ func TestCheckNoticesWrongOutput(t *testing.T) {
 	}{
 		{"a true copy", slices.Clone[records], copied, ""},
 		{"a copy in place of the job", slices.Clone[records], normalised, "wrong values"},
+		{"no headers", slices.Clone[records], copiedWithHeaders, "colid.source.offset"},
 		{"a lost record", func(all records) records { return all[1:] }, copied, "want record 0"},
 		{"a lost last record", func(all records) records { return all[:len(all)-1] }, copied, "found 299 records"},
 		{"a repeated record", func(all records) records { return append(all, s.record(299)) }, copied, "has only"},

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -29,7 +28,7 @@ offset.storage.topic=%[3]s.offsets
 offset.storage.replication.factor=1
 offset.storage.partitions=1
 key.converter=org.apache.kafka.connect.converters.ByteArrayConverter
-value.converter=colid.bench.AvroConverter
+value.converter=%[8]s
 value.converter.registry=%[4]s
 producer.compression.type=%[5]s
 producer.batch.size=%[6]d
@@ -37,69 +36,52 @@ producer.linger.ms=%[7]d
 plugin.discovery=service_load
 `
 
-// connectJVM runs one connector after another. It starts with the first, and ends with that one's context.
-type connectJVM struct {
-	*rig
-
-	process *harness.Process
-	url     string
-	offsets *kgo.Client
-	done    map[string]map[int32]int64 // by connector and partition
-}
-
 func (r *rig) connect() contender {
-	return contender{"connect", "Kafka Connect (rename only)", replaced, (&connectJVM{rig: r}).start}
+	return contender{"connect", "Kafka Connect (rename only)", replaced, r.startConnect}
 }
 
-func (k *connectJVM) launch(ctx context.Context, group string) error {
+// launchConnect starts a worker with no connector, and returns the address of its REST API.
+func (r *rig) launchConnect(ctx context.Context, group, converter string) (w *worker, url string, err error) {
 	port, err := harness.FreePort()
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	k.url, k.done = "http://"+harness.Loopback(port), map[string]map[int32]int64{}
-	path := filepath.Join(k.dir, "connect.properties")
-	config := fmt.Appendf(nil, connectWorker, k.Broker, k.url, group, k.Registry, k.compression, jvmBatchBytes, jvmLingerMS)
+	url = "http://" + harness.Loopback(port)
+	path := filepath.Join(r.dir, group+".properties")
+	config := fmt.Appendf(nil, connectWorker, r.Broker, url, group, r.Registry, r.compression, jvmBatchBytes, jvmLingerMS, converter)
 	if err := os.WriteFile(path, config, 0o600); err != nil {
-		return err
+		return nil, "", err
 	}
-	cmd, err := javaPeer(ctx, "org.apache.kafka.connect.cli.ConnectDistributed", path)
+	w, err = r.startJava(ctx, group, "org.apache.kafka.connect.cli.ConnectDistributed", path)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	if k.process, err = harness.StartProcess(cmd); err != nil {
-		return err
-	}
-	healthy := func(ctx context.Context) error { return call(ctx, http.MethodGet, k.url+"/health", nil) }
-	if err := k.process.Await(ctx, healthy); err != nil {
-		return err
-	}
-	if k.offsets, err = k.reader([]string{group + ".offsets"}); err != nil {
-		return err
-	}
-	context.AfterFunc(ctx, k.offsets.Close)
-	return nil
+	return w, url, w.process.Await(ctx, func(ctx context.Context) error { return call(ctx, http.MethodGet, url+"/health", nil) })
 }
 
-func (k *connectJVM) start(ctx context.Context, j job) (*worker, error) {
-	if k.process == nil {
-		if err := k.launch(ctx, "connect-"+j.name); err != nil {
-			return nil, err
-		}
+func (r *rig) startConnect(ctx context.Context, j job) (*worker, error) {
+	s, group, converter := j.sources[0], "connect-"+j.name, "colid.bench.AvroConverter"
+	if s.json {
+		converter = "org.apache.kafka.connect.json.JsonConverter"
 	}
-	s := j.sources[0]
-	if err := k.createTopics(ctx, s.partitions, j.output(s)); err != nil {
+	if err := r.createTopics(ctx, s.partitions, j.output(s)); err != nil {
+		return nil, err
+	}
+	w, url, err := r.launchConnect(ctx, group, converter)
+	if err != nil {
 		return nil, err
 	}
 	config, err := json.Marshal(map[string]string{
 		"connector.class":                  "colid.bench.TopicSource",
 		"tasks.max":                        strconv.Itoa(jvmThreads(s)),
-		"job.brokers":                      k.Broker,
-		"job.registry":                     k.Registry,
+		"job.brokers":                      r.Broker,
+		"job.registry":                     r.Registry,
+		"job.converter":                    converter,
 		"job.from":                         s.topic,
 		"job.to":                           j.output(s),
 		"exactly.once.support":             "required",
 		"transaction.boundary":             "interval",
-		"transaction.boundary.interval.ms": strconv.FormatInt(k.commitInterval.Milliseconds(), 10),
+		"transaction.boundary.interval.ms": strconv.FormatInt(r.commitInterval.Milliseconds(), 10),
 		"transforms":                       "rename",
 		"transforms.rename.type":           "colid.bench.ReplaceInRows",
 		"transforms.rename.renames":        "remarks:note",
@@ -108,19 +90,19 @@ func (k *connectJVM) start(ctx context.Context, j job) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	connector := k.url + "/connectors/" + j.name
-	k.done[j.name] = map[int32]int64{}
-	w := &worker{process: k.process, started: time.Now(), warm: true}
-	w.progress = func(context.Context) (position, error) {
-		return position{s.topic: k.done[j.name]}, k.readOffsets()
+	offsets, err := r.reader([]string{group + ".offsets"})
+	if err != nil {
+		return nil, err
 	}
-	w.stop = func() error { return call(ctx, http.MethodDelete, connector, nil) }
-	return w, call(ctx, http.MethodPut, connector+"/config", config)
+	context.AfterFunc(ctx, offsets.Close)
+	done := map[int32]int64{}
+	w.progress = func(context.Context) (position, error) { return position{s.topic: done}, readOffsets(offsets, done) }
+	return w, call(ctx, http.MethodPut, url+"/connectors/"+j.name+"/config", config)
 }
 
 // readOffsets takes in what Connect has committed to its offsets topic. Asking its REST API would cost it CPU.
-func (k *connectJVM) readOffsets() error {
-	fetches := k.offsets.PollFetches(nil) //nolint:staticcheck // nil is how franz-go is told not to wait
+func readOffsets(offsets *kgo.Client, done map[int32]int64) error {
+	fetches := offsets.PollFetches(nil) //nolint:staticcheck // nil is how franz-go is told not to wait
 	for record := range fetches.RecordsAll() {
 		var (
 			connector string
@@ -133,7 +115,7 @@ func (k *connectJVM) readOffsets() error {
 		if err := json.Unmarshal(record.Value, &offset); err != nil {
 			return err
 		}
-		k.done[connector][from.Partition] = offset.Next
+		done[from.Partition] = offset.Next
 	}
 	return fetches.Err()
 }

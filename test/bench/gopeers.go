@@ -30,6 +30,12 @@ func (r *rig) plainCopy() contender {
 	}}
 }
 
+func (r *rig) copyWithHeaders() contender {
+	return contender{"headers", "copy with headers", copiedWithHeaders, func(ctx context.Context, j job) (*worker, error) {
+		return r.startGoPeer(ctx, j, "-headers")
+	}}
+}
+
 func (r *rig) goavro() contender {
 	return contender{"goavro", "Go with goavro maps", normalised, func(ctx context.Context, j job) (*worker, error) {
 		schemaID, err := r.registerPeerSchema(ctx, j)

@@ -23,7 +23,7 @@ import (
 type options struct {
 	only, contenders       []string
 	records, runs, topics  int
-	changes                int
+	turns, changes         int
 	window, commitInterval time.Duration
 	compression            string
 
@@ -41,9 +41,9 @@ type section struct {
 // Many topics come last, since they leave the broker slower.
 var sections = []section{
 	{"throughput", (*rig).throughput},
+	{"json", (*rig).jsonThroughput},
 	{"replay", (*rig).replay},
 	{"growth", (*rig).growth},
-	{"release", (*rig).againstRelease},
 	{"memory", (*rig).memory},
 	{"width", (*rig).width},
 	{"latency", (*rig).latency},
@@ -68,11 +68,12 @@ func parse(arguments []string) (options, error) {
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.Func("only", "`sections` to run, of "+strings.Join(o.only, ","), narrow(&o.only))
-	flags.Func("contenders", "`workers` for throughput, of "+strings.Join(o.contenders, ","), narrow(&o.contenders))
-	flags.IntVar(&o.records, "records", 2_000_000, "records in the backlog")
-	flags.IntVar(&o.runs, "runs", 3, "runs of each worker, for throughput, replay, growth and release")
+	flags.Func("contenders", "`workers` for throughput and json, of "+strings.Join(o.contenders, ","), narrow(&o.contenders))
+	flags.IntVar(&o.records, "records", 2_000_000, "records in the backlog; a turn in a round has a fortieth of them")
+	flags.IntVar(&o.turns, "rounds", 31, "rounds of short turns, for throughput and json")
+	flags.IntVar(&o.runs, "runs", 3, "runs of each worker, for the sections that use a whole backlog")
 	flags.IntVar(&o.changes, "changes", 1000, "changes of schema in the larger table of the growth section")
-	flags.StringVar(&o.release, "release", "", "compare with this `binary` in the section of that name, instead of building the last release")
+	flags.StringVar(&o.release, "release", "", "use this `binary` as the worker of that name, instead of building the last release")
 	flags.IntVar(&o.topics, "topics", 1000, "topics in the section of that name")
 	flags.DurationVar(&o.window, "window", 15*time.Second, "how long to watch latency, idling and the slow broker")
 	flags.DurationVar(&o.commitInterval, "commit-interval", 100*time.Millisecond, "every worker's commit interval")
@@ -89,8 +90,8 @@ func parse(arguments []string) (options, error) {
 	if err := flags.Parse(arguments); err != nil {
 		return o, err
 	}
-	if flags.NArg() > 0 || o.records < 1000 || o.runs < 1 || o.topics < 10 || o.changes < 10 || o.window < time.Second {
-		return o, errors.New("give only flags, with at least -records 1000, -runs 1, -topics 10, -changes 10 and -window 1s")
+	if flags.NArg() > 0 || o.records < 1000 || o.runs < 1 || o.turns < 1 || o.topics < 10 || o.changes < 10 || o.window < time.Second {
+		return o, errors.New("give only flags, with at least -records 1000, -runs 1, -rounds 1, -topics 10, -changes 10 and -window 1s")
 	}
 	if len(arguments) > 0 {
 		return o, nil

@@ -73,7 +73,7 @@ func (r *rig) drainLarge(ctx context.Context, b largeBacklog) (sample, error) {
 	}
 	setup := colidSetup{name: b.name}
 	if b.json {
-		setup.config = "  format: json\n"
+		setup.config = jsonFormat
 	}
 	w, err := r.startColid(ctx, j, setup, "run")
 	if err != nil {

@@ -54,6 +54,19 @@ func quantile(figures []float64, q float64) float64 {
 	return slices.Sorted(slices.Values(figures))[int(math.Ceil(q*float64(len(figures))))-1]
 }
 
+// medianInterval returns the two figures between which the true median lies with at least 95% confidence. Each figure
+// falls below that median as a coin falls, so nothing is assumed about the noise but that rounds are independent.
+func medianInterval(figures []float64) (low, high float64, found bool) {
+	sorted, n := slices.Sorted(slices.Values(figures)), len(figures)
+	exactly := math.Pow(0.5, float64(n)) // the chance that so many figures fall below, and then that at most so many do
+	for below, atMost := 0, exactly; atMost <= 0.025; below++ {
+		low, high, found = sorted[below], sorted[n-1-below], true
+		exactly *= float64(n-below) / float64(below+1)
+		atMost += exactly
+	}
+	return low, high, found
+}
+
 var english = message.NewPrinter(language.English)
 
 func count(n int) string { return english.Sprintf("%d", n) }

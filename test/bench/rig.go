@@ -108,10 +108,15 @@ func describe(sources []*source) string {
 	return count(len(sources)) + " topics"
 }
 
-func (r *rig) produce(ctx context.Context, sources []*source) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.Broker), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+// producer returns the client that writes sources.
+func (r *rig) producer() (*kgo.Client, error) {
+	return kgo.NewClient(kgo.SeedBrokers(r.Broker), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.ProducerBatchMaxBytes(128<<10),
 		kgo.MaxBufferedBytes(32<<20), kgo.MetadataMinAge(50*time.Millisecond))
+}
+
+func (r *rig) produce(ctx context.Context, sources []*source) error {
+	client, err := r.producer()
 	if err != nil {
 		return err
 	}

@@ -19,13 +19,19 @@ func TestEverySectionRuns(t *testing.T) {
 		t.Skip("the benchmark reads /proc")
 	}
 	chart := filepath.Join(t.TempDir(), "chart.svg")
-	arguments := strings.Fields("-contenders copy,colid,telemetry,goavro -records 2000 -runs 1 -topics 10 -changes 20 -window 1s")
+	arguments := strings.Fields("-contenders copy,headers,colid,release,telemetry,goavro -records 4000 -runs 1 -rounds 1 -topics 10 -changes 20 -window 1s")
 	binary, err := harness.ColidBinary() // which saves building the release
 	harness.Require(t, err)
+	var quick []string
+	for _, s := range sections {
+		if s.name != "build" { // which takes minutes at any scale
+			quick = append(quick, s.name)
+		}
+	}
 	var report strings.Builder
-	harness.Require(t, run(t.Context(), append(arguments, "-chart", chart, "-release", binary), &report))
-	if got := strings.Count(report.String(), "\n### "); got != len(sections) {
-		t.Errorf("the report has %d sections, want %d:\n%s", got, len(sections), &report)
+	harness.Require(t, run(t.Context(), append(arguments, "-only", strings.Join(quick, ","), "-chart", chart, "-release", binary), &report))
+	if got := strings.Count(report.String(), "\n### "); got != len(quick) {
+		t.Errorf("the report has %d sections, want %d:\n%s", got, len(quick), &report)
 	}
 	svg, err := os.ReadFile(chart)
 	harness.Require(t, err)
@@ -33,7 +39,7 @@ func TestEverySectionRuns(t *testing.T) {
 		Titles []string `xml:"g>text"`
 	}
 	harness.Require(t, xml.Unmarshal(svg, &drawn))
-	if len(drawn.Titles) != 4 {
-		t.Errorf("the chart shows %q, want the four contenders", drawn.Titles)
+	if len(drawn.Titles) != 6 {
+		t.Errorf("the chart shows %q, want the six contenders", drawn.Titles)
 	}
 }

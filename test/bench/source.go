@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/colid/colid/internal/connectjson"
 )
 
 // firstID makes keys as long as those of a large table.
@@ -29,12 +32,17 @@ type source struct {
 	replacesLast bool
 	// early gives the records transactions and positions that a new database has already passed.
 	early bool
+	// json has keys and values in Kafka Connect's JSON with schemas.
+	json bool
 
 	// Set by prepare.
 	keyID    int
 	valueIDs []int
 	rows     [][]column
 	numbers  [][]int32 // by partition and offset
+
+	keyJSON   *connectjson.Writer
+	valueJSON []*connectjson.Writer
 }
 
 // orders returns the usual source. Its first few records have the first schema, and all others need routing.
@@ -64,7 +72,43 @@ func (s *source) prepare(ctx context.Context, registry *sr.Client) error {
 		partition := s.partition(s.key(number))
 		s.numbers[partition] = append(s.numbers[partition], int32(number))
 	}
+	if s.json {
+		return s.prepareJSON()
+	}
 	return nil
+}
+
+func (s *source) prepareJSON() (err error) {
+	s.valueJSON = make([]*connectjson.Writer, s.versions)
+	for version, row := range s.rows {
+		s.valueJSON[version], err = jsonWriter(envelopeSchema(s.topic, row))
+		if err != nil {
+			return err
+		}
+	}
+	s.keyJSON, err = jsonWriter(keySchema(s.topic))
+	return err
+}
+
+// emptyCopy returns a prepared source under another topic, with no records yet.
+func (s *source) emptyCopy(topic string) *source {
+	other := *s
+	other.topic, other.numbers = topic, make([][]int32, s.partitions)
+	return &other
+}
+
+type numbered struct {
+	number int
+	record *kgo.Record
+}
+
+// span makes a run of records, which may lie past the source's own.
+func (s *source) span(first, length int) []numbered {
+	records := make([]numbered, length)
+	for i := range records {
+		records[i] = numbered{first + i, s.record(first + i)}
+	}
+	return records
 }
 
 func (s *source) columns(version int) []column {
@@ -86,6 +130,8 @@ func (s *source) partition(key []byte) int32 {
 	return int32(byKeyHash.Partition(&kgo.Record{Key: key}, int(s.partitions)))
 }
 
+const prefixBytes = 5
+
 func appendPrefix(out []byte, schemaID int) []byte {
 	return binary.BigEndian.AppendUint32(append(out, 0), uint32(schemaID))
 }
@@ -96,6 +142,9 @@ func (s *source) key(number int) []byte {
 
 // numberOf returns the number of the record with this key, under whichever schema ID, or -1.
 func numberOf(key []byte) int {
+	if bytes.HasPrefix(key, []byte("{")) {
+		return jsonNumberOf(key)
+	}
 	_, body, err := new(sr.ConfluentHeader).DecodeID(key)
 	id, length := binary.Varint(body)
 	if err != nil || length != len(body) || id < firstID {
@@ -138,7 +187,11 @@ func (s *source) record(number int) *kgo.Record {
 	}
 	key := s.key(number)
 	value := appendMetadata(append(before, after...), number, "u", s.early, r)
-	return &kgo.Record{Topic: s.topic, Partition: s.partition(key), Key: key, Value: value, Timestamp: changeTime(number)}
+	partition := s.partition(key)
+	if s.json {
+		key, value = s.keyJSON.Append(nil, key[prefixBytes:], false), s.valueJSON[version].Append(nil, value[prefixBytes:], false)
+	}
+	return &kgo.Record{Topic: s.topic, Partition: partition, Key: key, Value: value, Timestamp: changeTime(number)}
 }
 
 // The branches of a union whose first is null.

@@ -1,115 +1,104 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log"
 	"slices"
+
+	"github.com/colid/colid/test/internal/released"
 )
 
-// warmUpRecords is how many records a JVM handles before it is measured, if the backlog has as many.
-const warmUpRecords = 400_000
+var contenderNames = []string{"copy", "headers", "colid", "twin", "release", "telemetry", "streams", "goavro", "connect"}
 
-var contenderNames = []string{"copy", "colid", "telemetry", "streams", "goavro", "connect"}
+// A turn has this fraction of the backlog. Records in JSON are over ten times as large.
+const (
+	avroTurnsPerBacklog = 40
+	jsonTurnsPerBacklog = 200
+)
 
-// A result is a contender's samples.
-type result struct {
-	contender
-
-	samples samples
-}
-
-// throughput runs the contenders in turn, round after round, so that a drift in the machine's speed touches all alike.
+// throughput races the contenders on Avro records.
 func (r *rig) throughput(ctx context.Context) error {
-	backlog := orders("orders", r.records, 20)
-	if err := r.load(ctx, backlog); err != nil {
+	model := orders("orders", r.records/avroTurnsPerBacklog, 20)
+	results, err := r.race(ctx, model, r.chosen(
+		entrant{contender: r.titledColid("colid, a second time", colidSetup{name: "twin"})},
+		entrant{contender: r.plainCopy()},
+		entrant{contender: r.copyWithHeaders()},
+		entrant{contender: r.plainColid()},
+		entrant{contender: r.streams(), slowness: 2, jvm: true},
+		entrant{contender: r.releasedColid(colidSetup{})},
+		entrant{contender: r.observedColid()},
+		entrant{contender: r.goavro(), slowness: 8},
+		entrant{contender: r.connect(), slowness: 4, jvm: true},
+	))
+	if err != nil {
 		return err
 	}
-	var results []result
-	for _, c := range []contender{r.plainCopy(), r.plainColid(), r.observedColid(), r.streams(), r.goavro(), r.connect()} {
-		if slices.Contains(r.contenders, c.name) {
-			results = append(results, result{contender: c})
-		}
-	}
-	var failures error
-	each := func(step func(*result) error) { // one that fails drops out, and the others go on
-		var kept []result
-		for _, result := range results {
-			if err := step(&result); err != nil {
-				log.Print(err)
-				failures = errors.Join(failures, fmt.Errorf("%s failed", result.name))
-				continue
-			}
-			kept = append(kept, result)
-		}
-		results = kept
-	}
-	each(func(result *result) error {
-		if result.name != "streams" && result.name != "connect" {
-			return nil
-		}
-		return r.warmUp(ctx, result.contender, backlog)
-	})
-	for range r.runs {
-		each(func(result *result) error {
-			used, err := r.drain(ctx, result.contender, backlog)
-			result.samples = append(result.samples, used)
-			return err
-		})
-	}
-	workload := fmt.Sprintf("%s Debezium updates of %.0f bytes, exactly once, %s, commits every %s",
-		count(r.records), backlog.meanBytes(), r.compression, r.commitInterval)
-	r.printThroughput(workload, results)
-	if r.chart == "" || len(results) == 0 {
-		return failures
-	}
-	return errors.Join(failures, drawChart(r.chart, workload, results))
-}
-
-func (r *rig) warmUp(ctx context.Context, c contender, backlog *source) error {
-	log.Print("warming up ", c.name)
-	j := newJob(backlog)
-	w, err := c.start(ctx, j)
-	if err != nil {
-		return fmt.Errorf("starting %s: %w", c.name, err)
-	}
-	defer r.deleteTopics(ctx, j.outputs()...)
-	_, err = w.await(ctx, min(warmUpRecords, backlog.records))
-	return cmp.Or(err, w.stop())
-}
-
-func (r *rig) printThroughput(workload string, results []result) {
+	workload := r.workload(model, "Avro")
 	r.heading("Throughput", workload+".")
-	byName := map[string]samples{}
-	rows := [][]string{{"worker", "records per CPU-second", "records per second", "peak MiB"}}
-	for _, result := range results {
-		s := result.samples
-		byName[result.name] = s
-		rows = append(rows, []string{result.title, s.spread(sample.perCPUSecond), s.spread(sample.perSecond), s.spread(sample.peakMiB)})
-	}
-	r.table(rows)
-	rows = [][]string{{"records per CPU-second", "measured", "target"}}
-	for _, ratio := range []struct {
-		title, of, against string
-		least              float64
-	}{
+	r.printRace(results, []comparison{
+		{"colid against the copy with headers", "colid", "headers", 0.85},
 		{"colid against the plain copy", "colid", "copy", 0.75},
 		{"colid against Kafka Streams", "colid", "streams", 5},
 		{"colid against goavro maps", "colid", "goavro", 10},
 		{"colid against Kafka Connect", "colid", "connect", 0},
+		{"colid against its last release", "colid", "release", 0.95},
 		{"telemetry on against off", "telemetry", "colid", 0},
-	} {
-		if byName[ratio.of] == nil || byName[ratio.against] == nil {
-			continue
-		}
-		times := byName[ratio.of].median(sample.perCPUSecond) / byName[ratio.against].median(sample.perCPUSecond)
-		goal := "none"
-		if ratio.least > 0 {
-			goal = target(times >= ratio.least, "at least %g", ratio.least)
-		}
-		rows = append(rows, []string{ratio.title, fmt.Sprintf("%.2f times", times), goal})
+		{"colid against itself, which shows the error", "twin", "colid", 0},
+	})
+	results = slices.DeleteFunc(results, func(r result) bool { return r.name == "twin" })
+	if r.chart == "" || len(results) == 0 {
+		return nil
 	}
-	r.table(rows)
+	return drawChart(r.chart, workload, results)
+}
+
+// jsonThroughput races those contenders that read Kafka Connect's JSON with schemas.
+func (r *rig) jsonThroughput(ctx context.Context) error {
+	model := orders("json", r.records/jsonTurnsPerBacklog, 20)
+	model.json = true
+	results, err := r.race(ctx, model, r.chosen(
+		entrant{contender: r.copyWithHeaders()},
+		entrant{contender: r.releasedColid(colidSetup{config: jsonFormat})},
+		entrant{contender: r.colid(colidSetup{name: "colid", config: jsonFormat})},
+		entrant{contender: r.connect(), slowness: 4, jvm: true},
+	))
+	if err != nil {
+		return err
+	}
+	r.heading("JSON", r.workload(model, "JSON")+".")
+	r.printRace(results, []comparison{
+		{"colid against Kafka Connect", "colid", "connect", 5},
+		{"colid against the copy with headers", "colid", "headers", 0},
+		{"colid against its last release", "colid", "release", 0.95},
+	})
+	return nil
+}
+
+func (r *rig) chosen(entrants ...entrant) []entrant {
+	return slices.DeleteFunc(entrants, func(e entrant) bool { return !slices.Contains(r.contenders, e.name) })
+}
+
+func (r *rig) workload(model *source, format string) string {
+	return fmt.Sprintf("%d rounds of %s Debezium updates in %s, %s bytes each, exactly once, %s, commits every %s",
+		r.turns, count(model.records), format, count(int(model.meanBytes())), r.compression, r.commitInterval)
+}
+
+func (r *rig) titledColid(title string, setup colidSetup) contender {
+	c := r.colid(setup)
+	c.title = title
+	return c
+}
+
+// releasedColid is the binary of -release, or else the last release, which it builds.
+func (r *rig) releasedColid(setup colidSetup) contender {
+	setup.name, setup.binary = "release", r.release
+	return contender{setup.name, "colid, last release", normalised, func(ctx context.Context, j job) (_ *worker, err error) {
+		if setup.binary == "" {
+			setup.binary, err = released.Binary()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("building the last release: %w", err)
+		}
+		return r.startColid(ctx, j, setup, "run")
+	}}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/colid/colid/test/internal/harness"
 )
@@ -23,8 +24,7 @@ type worker struct {
 	process  *harness.Process
 	started  time.Time
 	progress func(context.Context) (position, error)
-	stop     func() error // ends the job, and with it a process that is not kept warm
-	warm     bool         // the process is older than the job
+	stop     func() error
 }
 
 // A sample is what some work cost.
@@ -53,10 +53,18 @@ func (w *worker) usage() (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	stat, statErr := process.Stat()
+	cpu, cpuErr := cpuTime(process.PID)
 	status, statusErr := process.NewStatus()
-	used := sample{cpu: stat.CPUTime(), wall: time.Since(w.started).Seconds(), peak: float64(status.VmHWM) / (1 << 20)}
-	return used, cmp.Or(statErr, statusErr)
+	used := sample{cpu: cpu.Seconds(), wall: time.Since(w.started).Seconds(), peak: float64(status.VmHWM) / (1 << 20)}
+	return used, cmp.Or(cpuErr, statusErr)
+}
+
+// cpuTime reads the clock of clock_getcpuclockid(3), since /proc counts only hundredths of a second.
+func cpuTime(pid int) (time.Duration, error) {
+	const schedulerClock = 2
+	var used unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &used)
+	return time.Duration(used.Nano()), err
 }
 
 // await waits until so many records are committed, and returns the cost so far.
@@ -151,18 +159,9 @@ func (r *rig) run(ctx context.Context, c contender, j job, watch watch) (sample,
 	return used, nil
 }
 
-// drain measures a contender on a whole backlog. A new process pays for its start. A warm one is measured from its
-// first commit, without the records of that commit.
+// drain measures a new process, with its start, on a whole backlog.
 func (r *rig) drain(ctx context.Context, c contender, sources ...*source) (sample, error) {
 	return r.run(ctx, c, newJob(sources...), func(ctx context.Context, w *worker) (sample, error) {
-		var start sample
-		var err error
-		if w.warm {
-			if start, err = w.await(ctx, 1); err != nil {
-				return sample{}, err
-			}
-		}
-		end, err := w.await(ctx, endOf(sources...).total())
-		return end.since(start), err
+		return w.await(ctx, endOf(sources...).total())
 	})
 }

@@ -1,37 +1,23 @@
 package colid.bench;
 
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.io.StringReader;
-import java.nio.charset.StandardCharsets;
 import java.util.Properties;
 import org.apache.avro.Schema;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
-import org.apache.kafka.streams.StreamsConfig;
 import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.Produced;
 
-/**
- * The job in Kafka Streams. One JVM runs it again and again, so that later runs are warm: each line of standard input
- * holds a run's properties, separated by spaces, and the next line ends that run.
- */
+/** The job in Kafka Streams. Each argument is a property, as name=value. It runs until it is killed. */
 public final class StreamsJob {
   private StreamsJob() {}
 
   public static void main(String[] arguments) throws IOException {
-    BufferedReader commands = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-    for (String line = commands.readLine(); line != null; line = commands.readLine()) {
-      Properties settings = new Properties();
-      settings.load(new StringReader(line.replace(' ', '\n')));
-      try (KafkaStreams streams = build(settings)) {
-        streams.start();
-        commands.readLine();
-      }
-      System.out.println("closed " + settings.getProperty(StreamsConfig.APPLICATION_ID_CONFIG));
-    }
+    Properties settings = new Properties();
+    settings.load(new StringReader(String.join("\n", arguments)));
+    build(settings).start();
   }
 
   private static KafkaStreams build(Properties settings) {

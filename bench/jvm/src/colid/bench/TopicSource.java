@@ -13,10 +13,12 @@ import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
+import org.apache.kafka.connect.json.JsonConverter;
 import org.apache.kafka.connect.source.ExactlyOnceSupport;
 import org.apache.kafka.connect.source.SourceConnector;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.apache.kafka.connect.source.SourceTask;
+import org.apache.kafka.connect.storage.Converter;
 
 /** Reads a topic as MirrorMaker's connector does, but decodes its values, so that transforms can see their fields. */
 public final class TopicSource extends SourceConnector {
@@ -61,13 +63,14 @@ public final class TopicSource extends SourceConnector {
 
   /** Reads its share of the partitions, from the offsets that Connect has stored. */
   public static final class Task extends SourceTask {
-    private final AvroConverter values = new AvroConverter();
+    private Converter values;
     private final Map<Integer, Map<String, Integer>> partitions = new HashMap<>();
     private KafkaConsumer<byte[], byte[]> consumer;
     private String output;
 
     @Override
     public void start(Map<String, String> settings) {
+      values = settings.get("job.converter").equals(JsonConverter.class.getName()) ? new JsonConverter() : new AvroConverter();
       values.configure(Map.of("registry", settings.get("job.registry")), false);
       output = settings.get("job.to");
       Map<String, Object> config = Map.of(
