@@ -12,20 +12,21 @@ const module = "github.com/colid/colid/"
 
 // A package may import only those in earlier layers.
 var layers = [][]string{
-	{"resolver", "internal/catalog/edit", "internal/evidence/naming", "internal/embedded", "internal/migrate"},
+	{"resolver", "internal/catalog/edit", "internal/evidence/naming", "internal/embedded", "internal/migrate", "internal/diskindex"},
 	{"avroid", "internal/config", "internal/evidence/look", "internal/evidence/statement", "internal/sample"},
 	{"internal/catalog", "internal/registry", "internal/connectjson", "internal/credentials", "internal/files",
 		"internal/evidence/mysqlddl", "internal/iceberg", "internal/dpone", "internal/testkit", "internal/testkit/manifest"},
-	{"internal/outcome"},
+	{"internal/outcome", "internal/testkit/churn"},
 	{"internal/cluster"},
 	{"internal/projector", "sinks"},
 	{"internal/evidence", "internal/sink", "internal/tail"},
-	{"internal/refresh", "internal/starter", "sinks/postgres"},
+	{"internal/refresh", "internal/starter", "sinks/postgres", "sinks/iceberg"},
 	{"internal/control"},
 	{"internal/history", "internal/fix", "internal/monitor", "internal/preflight"},
 	{"consumer", "internal/statuspage"},
 	{"internal/demo", "internal/telemetry"},
-	{"cmd/colid"},
+	{"internal/cli"},
+	{"cmd/colid", "cmd/colid-iceberg"},
 }
 
 // What a package must not depend on, however indirectly.
@@ -37,6 +38,12 @@ var strangers = map[string][]string{
 	"consumer":           {"cobra", "progressbar", "goavro", "kfake"},
 	"cmd/colid":          {"goavro", "testcontainers", "toxiproxy", module + "test/", module + "internal/testkit"},
 }
+
+// These double the time of a build, so only colid-iceberg has them.
+var (
+	heavyLibraries = []string{"apache/iceberg-go", "apache/arrow-go", "aws/aws-sdk-go", "gocloud.dev"}
+	mayBeHeavy     = []string{"sinks/iceberg", "cmd/colid-iceberg"}
+)
 
 // dependencies lists those of each package outside test/.
 func dependencies(t *testing.T) map[string][]string {
@@ -76,6 +83,17 @@ func TestImportsRunOneWay(t *testing.T) {
 				if strings.Contains(dependency, stranger) {
 					t.Errorf("%s depends on %s", pkg, dependency)
 				}
+			}
+		}
+	}
+}
+
+func TestOnlyTheIcebergSinkCompilesItsLibraries(t *testing.T) {
+	for pkg, dependencies := range dependencies(t) {
+		for _, library := range heavyLibraries {
+			compiles := slices.ContainsFunc(dependencies, func(dependency string) bool { return strings.Contains(dependency, library) })
+			if compiles != slices.Contains(mayBeHeavy, pkg) {
+				t.Errorf("%s depends on %s: %t", pkg, library, compiles)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/control"
 	"github.com/colid/colid/resolver"
@@ -22,7 +23,7 @@ func newApplyCommand() *cobra.Command {
   colid apply`,
 		Args: cobra.NoArgs,
 	}
-	configPath, format := configFlag(cmd), formatFlag(cmd)
+	configPath, format := cli.ConfigFlag(cmd), formatFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "show what would change and what would be held, and store nothing")
 	cmd.RunE = onCluster(configPath, func(cmd *cobra.Command, c *cluster.Cluster) error {
 		plan, err := control.Apply(cmd.Context(), c, *dryRun)
@@ -41,12 +42,12 @@ func newApplyCommand() *cobra.Command {
 			printWarnings(cmd.ErrOrStderr(), t.Topic, t.Warnings)
 			if t.Refusal != nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "colid: %s refuses its settings\n", t.Topic)
-				printFinding(cmd.ErrOrStderr(), *t.Refusal)
+				cli.PrintFinding(cmd.ErrOrStderr(), *t.Refusal)
 			}
 			blocked = printHolds(cmd.ErrOrStderr(), t.Topic, "would be held", t.Holds) || blocked
 		}
 		if err == nil && (blocked || plan.Refused()) {
-			return &exitError{status: exitBlocked}
+			return &cli.ExitError{Status: cli.ExitBlocked}
 		}
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/control"
 )
@@ -23,7 +24,7 @@ output's key subject is set to NONE. See what there is to approve with colid sta
 		Example: "  colid approve --topic shop.public.orders",
 		Args:    cobra.NoArgs,
 	}
-	configPath, format, topic := configFlag(cmd), formatFlag(cmd), heldTopicFlag(cmd)
+	configPath, format, topic := cli.ConfigFlag(cmd), formatFlag(cmd), heldTopicFlag(cmd)
 	cmd.RunE = onCluster(configPath, func(cmd *cobra.Command, c *cluster.Cluster) error {
 		approval, err := control.Approve(cmd.Context(), c, *topic)
 		if approval == nil {
@@ -38,7 +39,7 @@ output's key subject is set to NONE. See what there is to approve with colid sta
 		}
 		printWarnings(cmd.ErrOrStderr(), *topic, approval.Warnings)
 		if printHolds(cmd.ErrOrStderr(), *topic, "is still held", approval.Holds) && err == nil {
-			return &exitError{status: exitBlocked}
+			return &cli.ExitError{Status: cli.ExitBlocked}
 		}
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/colid/colid/internal/catalog"
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/control"
 	"github.com/colid/colid/internal/iceberg"
@@ -64,7 +65,7 @@ func newShowCommand() *cobra.Command {
 		Example: "  colid catalog show\n  colid catalog show --topic shop.public.orders --format iceberg",
 		Args:    cobra.NoArgs,
 	}
-	configPath, format, topic := configFlag(cmd), formatFlag(cmd, "iceberg"), tableFlag(cmd)
+	configPath, format, topic := cli.ConfigFlag(cmd), formatFlag(cmd, "iceberg"), tableFlag(cmd)
 	cmd.RunE = onCluster(configPath, func(cmd *cobra.Command, c *cluster.Cluster) error {
 		entries, err := storedTables(c, *topic)
 		if err != nil {
@@ -101,7 +102,7 @@ func printTables(w io.Writer, entries []*catalog.Entry, configPath string) error
 		} else if err := control.WriteTable(w, &e.State); err != nil {
 			return err
 		}
-		printFixes(w, control.Promotions(e.Topic, &e.State, configPath))
+		cli.PrintFixes(w, control.Promotions(e.Topic, &e.State, configPath))
 	}
 	return nil
 }
@@ -135,7 +136,7 @@ func newHistoryCommand() *cobra.Command {
 		Example: "  colid catalog history --topic shop.public.orders",
 		Args:    cobra.NoArgs,
 	}
-	configPath, format, topic := configFlag(cmd), formatFlag(cmd), tableFlag(cmd)
+	configPath, format, topic := cli.ConfigFlag(cmd), formatFlag(cmd), tableFlag(cmd)
 	cmd.RunE = onCluster(configPath, func(cmd *cobra.Command, c *cluster.Cluster) error {
 		if _, err := storedTables(c, *topic); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/control"
@@ -19,7 +20,7 @@ func newExportCommand() *cobra.Command {
 		Example: "  colid catalog export --output catalog.json",
 		Args:    cobra.NoArgs,
 	}
-	configPath, topic := configFlag(cmd), tableFlag(cmd)
+	configPath, topic := cli.ConfigFlag(cmd), tableFlag(cmd)
 	output := cmd.Flags().StringP("output", "o", "", "replace this `file`, once the export is whole (default: standard output)")
 	cmd.RunE = onCluster(configPath, func(cmd *cobra.Command, c *cluster.Cluster) error {
 		entries, err := storedTables(c, *topic)
@@ -49,7 +50,7 @@ func newImportCommand() *cobra.Command {
 		Example: "  colid catalog import catalog.json",
 		Args:    cobra.ExactArgs(1),
 	}
-	configPath, format := configFlag(cmd), formatFlag(cmd)
+	configPath, format := cli.ConfigFlag(cmd), formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := config.Load(*configPath)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/preflight"
 )
@@ -24,7 +25,7 @@ for traps upstream. It is safe beside running workers. The exit status is 1 if a
   colid check --offline`,
 		Args: cobra.NoArgs,
 	}
-	configPath, format := configFlag(cmd), formatFlag(cmd)
+	configPath, format := cli.ConfigFlag(cmd), formatFlag(cmd)
 	offline := cmd.Flags().Bool("offline", false, "check the config and its manifests, and connect to nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := config.Load(*configPath)
@@ -41,7 +42,7 @@ for traps upstream. It is safe beside running workers. The exit status is 1 if a
 			printChecks(cmd.OutOrStdout(), report)
 		}
 		if err == nil && !report.Passed {
-			err = &exitError{status: 1, cause: fmt.Errorf("%s does not pass", cfg.Path)}
+			err = &cli.ExitError{Status: 1, Cause: fmt.Errorf("%s does not pass", cfg.Path)}
 		}
 		return err
 	}

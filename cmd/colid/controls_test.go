@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/control"
 	"github.com/colid/colid/internal/testkit"
 )
@@ -44,7 +45,7 @@ func (d *desk) configure(settings string) { d.Configure(settings, `http: {listen
 // exactly runs a command line as it is, and returns its status and both outputs.
 func (d *desk) exactly(arguments ...string) (int, string) {
 	var out deskOutput
-	return execute(d.t.Context(), arguments, &out, &out), out.text.String()
+	return cli.Execute(d.t.Context(), newRootCommand(), arguments, &out, &out), out.text.String()
 }
 
 type deskOutput struct {
@@ -83,7 +84,7 @@ func (d *desk) startWorker() {
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan int)
 	go func() {
-		done <- execute(ctx, []string{"run", "--config", d.Config, "--instance-id", "night-shift"}, io.Discard, io.Discard)
+		done <- cli.Execute(ctx, newRootCommand(), []string{"run", "--config", d.Config, "--instance-id", "night-shift"}, io.Discard, io.Discard)
 	}()
 	d.t.Cleanup(func() {
 		stop()
@@ -96,7 +97,7 @@ func (d *desk) startWorker() {
 func reportOf[T any](d *desk, command string) (report T) {
 	d.t.Helper()
 	var out, problems strings.Builder
-	execute(d.t.Context(), append(strings.Fields(command), "--format", "json", "--config", d.Config), &out, &problems)
+	cli.Execute(d.t.Context(), newRootCommand(), append(strings.Fields(command), "--format", "json", "--config", d.Config), &out, &problems)
 	if err := json.Unmarshal([]byte(out.String()), &report); err != nil {
 		d.t.Fatalf("colid %s: %v\n%s%s", command, err, &out, &problems)
 	}

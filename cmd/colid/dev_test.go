@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/testkit"
 )
 
@@ -19,7 +20,7 @@ func TestDevPrintsCommandsThatWork(t *testing.T) {
 	status := make(chan int, 1)
 	go func() {
 		defer writer.Close()
-		status <- execute(ctx, strings.Fields("dev --kafka-port 0 --registry-port 0 --rate 1000 --records 3 --rename-at 3"), writer, writer)
+		status <- cli.Execute(ctx, newRootCommand(), strings.Fields("dev --kafka-port 0 --registry-port 0 --rate 1000 --records 3 --rename-at 3"), writer, writer)
 	}()
 	var initLine string
 	for lines := bufio.NewScanner(output); lines.Scan() && lines.Text() != "All 3 orders are written."; {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/control"
 	"github.com/colid/colid/internal/fix"
@@ -35,7 +36,7 @@ config file, and applied to running workers. One that leaves the change unsettle
   colid fix --topic shop.public.orders --undo`,
 		Args: cobra.NoArgs,
 	}
-	configPath, format := configFlag(cmd), formatFlag(cmd)
+	configPath, format := cli.ConfigFlag(cmd), formatFlag(cmd)
 	var d resolver.Decision
 	flags := cmd.Flags()
 	topic := flags.String("topic", "", "the table's source `topic`")
@@ -99,7 +100,7 @@ func listUnsettled(cmd *cobra.Command, c *cluster.Cluster, topic, format string)
 		printUnsettled(cmd.OutOrStdout(), tables)
 	}
 	if err == nil && slices.ContainsFunc(tables, func(t fix.Unsettled) bool { return len(t.Holds) > 0 }) {
-		return &exitError{status: exitBlocked}
+		return &cli.ExitError{Status: cli.ExitBlocked}
 	}
 	return err
 }
@@ -111,7 +112,7 @@ func printUnsettled(w io.Writer, tables []fix.Unsettled) {
 	for _, t := range tables {
 		printOpenHolds(w, t.Topic, t.Holds)
 		printWarnings(w, t.Topic, t.Warnings)
-		printFixes(w, t.Next)
+		cli.PrintFixes(w, t.Next)
 	}
 }
 
@@ -128,7 +129,7 @@ func printOpenHolds(w io.Writer, topic string, holds []*control.Hold) {
 			continue
 		}
 		fmt.Fprintln(w)
-		printFinding(w, h.Finding)
+		cli.PrintFinding(w, h.Finding)
 		if len(h.Fixes) > 0 {
 			shown = append(shown, h.Code+h.Fixes[0].Command)
 		}
@@ -166,5 +167,5 @@ func printFixReport(w io.Writer, r *fix.Report, undo bool) {
 	}
 	printWarnings(w, r.Topic, r.Warnings)
 	printOpenHolds(w, r.Topic, r.Holds)
-	printFixes(w, r.Next)
+	cli.PrintFixes(w, r.Next)
 }

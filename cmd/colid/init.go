@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/dpone"
 	"github.com/colid/colid/internal/starter"
 )
@@ -38,10 +39,10 @@ columns to the target's types. Without --topic, that block alone is printed, for
 	}
 	var o starter.Options
 	var target dpone.TargetFiles
-	sasl := choice{allowed: []string{"plain", "scram-sha-256", "scram-sha-512", "oauthbearer"}}
+	sasl := cli.Choice{Allowed: []string{"plain", "scram-sha-256", "scram-sha-512", "oauthbearer"}}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&o.Path, "config", "c", defaultConfig, "the `file` to write, or - for standard output")
+	flags.StringVarP(&o.Path, "config", "c", cli.DefaultConfig, "the `file` to write, or - for standard output")
 	flags.StringVar(&o.Name, "name", "", "the deployment's `name` (default: the first topic's prefix)")
 	flags.StringSliceVar(&o.Brokers, "brokers", []string{"localhost:9092"}, "bootstrap `addresses`, with commas between them")
 	flags.StringVar(&o.Registry, "registry", "http://localhost:8081", "the schema registry's `URL`, or \"\" if every topic is JSON")
@@ -52,7 +53,7 @@ columns to the target's types. Without --topic, that block alone is printed, for
 	flags.StringVar(&o.CertFile, "cert-file", "", "the PEM `file` with the client's certificate")
 	flags.StringVar(&o.KeyFile, "key-file", "", "the PEM `file` with the client's key")
 	flags.Var(&sasl, "sasl", "how to log in to the brokers")
-	_ = cmd.RegisterFlagCompletionFunc("sasl", cobra.FixedCompletions(sasl.allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("sasl", cobra.FixedCompletions(sasl.Allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	flags.StringVar(&o.Username, "username", "", "the SASL user's `name`")
 	flags.StringVar(&o.RegistryUsername, "registry-username", "", "the registry user's `name`")
 	flags.StringVar(&target.Actual, "actual", "", "a JSON `file` that describes a target table")
@@ -60,7 +61,7 @@ columns to the target's types. Without --topic, that block alone is printed, for
 	flags.StringVar(&target.Table, "table", "", "that table, as `schema.name`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		o.SASL = sasl.value
+		o.SASL = sasl.Value
 		if target != (dpone.TargetFiles{}) {
 			if len(o.Topics) > 1 {
 				return errors.New("a target table belongs to one --topic")
@@ -95,7 +96,7 @@ func writeStarter(cmd *cobra.Command, o starter.Options) error {
 		return err
 	}
 	next := "colid check"
-	if o.Path != defaultConfig {
+	if o.Path != cli.DefaultConfig {
 		next += " --config " + o.Path
 	}
 	if strings.Contains(text, starter.URLVariable) && os.Getenv(starter.URLVariable) == "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/testkit"
 )
@@ -20,7 +21,7 @@ func startForInit(t *testing.T) (c *testkit.Cluster, initLine string) {
 
 func loadWritten(t *testing.T) *config.Config {
 	t.Helper()
-	cfg, err := config.Load(defaultConfig)
+	cfg, err := config.Load(cli.DefaultConfig)
 	if err != nil {
 		t.Fatal(err)
 	}

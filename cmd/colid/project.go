@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/control"
 	"github.com/colid/colid/internal/files"
@@ -40,7 +41,7 @@ func newProjectCommand() *cobra.Command {
 		return err
 	})
 	fileFormat, format := fileFormatFlag(cmd), formatFlag(cmd)
-	onBadRecord := choiceFlag(cmd, "on-bad-record", "stop at a bad record, or set it aside in a file; an export has its own default", "hold", "dead_letter")
+	onBadRecord := cli.ChoiceFlag(cmd, "on-bad-record", "stop at a bad record, or set it aside in a file; an export has its own default", "hold", "dead_letter")
 	cmd.MarkFlagsOneRequired("manifest", "catalog")
 	cmd.MarkFlagsMutuallyExclusive("manifest", "catalog")
 	cmd.MarkFlagsMutuallyExclusive("manifest", "table")
@@ -63,7 +64,7 @@ func newProjectCommand() *cobra.Command {
 		o.Format, o.Lines = files.Format(*fileFormat), cmd.OutOrStdout()
 		report, err := history.ProjectFiles(cmd.Context(), paths, o)
 		for _, f := range report.Warnings {
-			printFinding(cmd.ErrOrStderr(), f)
+			cli.PrintFinding(cmd.ErrOrStderr(), f)
 		}
 		summary := cmd.OutOrStdout()
 		if o.Dir == "" {
@@ -83,7 +84,7 @@ func newProjectCommand() *cobra.Command {
 }
 
 func fileFormatFlag(cmd *cobra.Command) *string {
-	return choiceFlag(cmd, "file-format", "the format of the files in --to-dir", string(files.Avro), string(files.JSONLines))
+	return cli.ChoiceFlag(cmd, "file-format", "the format of the files in --to-dir", string(files.Avro), string(files.JSONLines))
 }
 
 func printFiles(w io.Writer, written []files.Written) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/resolver"
 )
 
@@ -58,11 +59,11 @@ func TestReadmeConfiguresASourceAndASink(t *testing.T) {
 	c, initLine := startForInit(t)
 	c.Table("shop.public.orders", 1, "id int key").Insert(1)
 	expectRun(t, 0, initLine)
-	written, err := os.ReadFile(defaultConfig)
+	written, err := os.ReadFile(cli.DefaultConfig)
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.WriteFile(defaultConfig, string(written)+lines)
+	c.WriteFile(cli.DefaultConfig, string(written)+lines)
 	cfg := loadWritten(t)
 	if _, found := cfg.Sources["shop"]; !found {
 		t.Error("the config has no source shop")

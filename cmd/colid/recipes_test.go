@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/testkit"
 	"github.com/colid/colid/resolver"
 )
@@ -84,7 +85,7 @@ func (r *recipe) expectAsShown(example string) {
 	command, shown, _ := strings.Cut(example, "\n")
 	arguments := strings.Fields(command)
 	status, out := r.exactly(append(arguments, "--config", r.Config)...)
-	out = strings.NewReplacer(" --config "+r.Config, "", r.Config, defaultConfig).Replace(out)
+	out = strings.NewReplacer(" --config "+r.Config, "", r.Config, cli.DefaultConfig).Replace(out)
 	pattern := strings.NewReplacer("\\.\\.\\.\n", ".*", `\.\.\.`, ".*").Replace(regexp.QuoteMeta(strings.TrimSpace(shown)))
 	if status == 1 || !regexp.MustCompile("(?s)^"+pattern+"$").MatchString(strings.TrimSpace(out)) {
 		r.t.Errorf("colid %s exits %d, and prints:\n%s\nThe page shows:\n%s", command, status, out, shown)

@@ -56,7 +56,9 @@ func configKeys(t reflect.Type, prefix string, keys map[string]string, blocks ma
 	case reflect.Pointer, reflect.Slice:
 		configKeys(t.Elem(), prefix, keys, blocks)
 	case reflect.Map:
-		configKeys(t.Elem(), prefix+"<name>.", keys, blocks)
+		if t.Elem() != reflect.TypeFor[config.Secret]() { // such names are not colid's keys
+			configKeys(t.Elem(), prefix+"<name>.", keys, blocks)
+		}
 	case reflect.Struct:
 		for _, f := range reflect.VisibleFields(t) {
 			if name := f.Tag.Get("yaml"); name != "" && name != "-" {

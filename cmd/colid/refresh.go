@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/refresh"
 )
@@ -18,7 +19,7 @@ func newRefreshCommand() *cobra.Command {
 		Example: "  colid refresh --topic shop.public.orders",
 		Args:    cobra.NoArgs,
 	}
-	configPath, format, topic := configFlag(cmd), formatFlag(cmd), heldTopicFlag(cmd)
+	configPath, format, topic := cli.ConfigFlag(cmd), formatFlag(cmd), heldTopicFlag(cmd)
 	cmd.RunE = onCluster(configPath, func(cmd *cobra.Command, c *cluster.Cluster) error {
 		signal, err := refresh.Request(cmd.Context(), c, *topic)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/colid/colid/consumer"
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/config"
 )
 
@@ -27,7 +28,7 @@ func newReplayCommand() *cobra.Command {
   colid replay --topic shop.public.orders --to-dir history --file-format jsonl`,
 		Args: cobra.NoArgs,
 	}
-	configPath, format, flags := configFlag(cmd), formatFlag(cmd), addWorkerFlags(cmd)
+	configPath, format, flags := cli.ConfigFlag(cmd), formatFlag(cmd), cli.AddWorkerFlags(cmd)
 	var o consumer.ReplayOptions
 	cmd.Flags().StringVar(&o.Topic, "topic", "", "the source `topic`")
 	cmd.Flags().StringVar(&o.To, "to", "", "the new output `topic`")
@@ -56,7 +57,7 @@ func newReplayCommand() *cobra.Command {
 		case o.To == "":
 			return errors.New("name the new output topic with --to or a folder with --to-dir, or try the settings with --dry-run")
 		}
-		return flags.run(cmd, func(options consumer.Options) error {
+		return flags.Run(cmd, func(options consumer.Options) error {
 			meter := newMeter(cmd.ErrOrStderr(), options.Logger)
 			o.Options, o.OnProgress = options, meter.show
 			report, err := replay(cmd.Context(), *configPath, o)
@@ -69,7 +70,7 @@ func newReplayCommand() *cobra.Command {
 				printReplay(cmd.OutOrStdout(), report, *dryRun)
 			}
 			if err == nil && *dryRun && report.Remaining > 0 {
-				return &exitError{status: exitBlocked, cause: fmt.Errorf("%d records would hold their partition", report.Remaining)}
+				return &cli.ExitError{Status: cli.ExitBlocked, Cause: fmt.Errorf("%d records would hold their partition", report.Remaining)}
 			}
 			return err
 		})

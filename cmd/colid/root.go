@@ -1,10 +1,11 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/colid/colid/internal/cli"
 )
 
 // verbs has the constructor of each command. A verb's file adds its own.
@@ -22,20 +23,13 @@ var helpSections = []struct {
 }
 
 func newRootCommand() *cobra.Command {
-	root := &cobra.Command{
+	root := cli.Program(&cobra.Command{
 		Use:   "colid",
 		Short: "Give Debezium's columns IDs that survive renames, drops and type changes",
 		Example: `  colid demo    # see it work, with nothing to install
   colid init    # write a colid.yaml for your cluster
   colid run     # write canonical records, exactly once`,
-		Version:       currentVersion(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.SetVersionTemplate(versionTemplate)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	}, version)
 	for _, section := range helpSections {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 	}

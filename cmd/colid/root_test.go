@@ -9,13 +9,15 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"github.com/colid/colid/internal/cli"
 )
 
 // expectRun runs a command line, checks its status and that its output has each text, and returns that output.
 func expectRun(t *testing.T, status int, line string, texts ...string) string {
 	t.Helper()
 	var out strings.Builder
-	if got := execute(t.Context(), strings.Fields(line), &out, &out); got != status {
+	if got := cli.Execute(t.Context(), newRootCommand(), strings.Fields(line), &out, &out); got != status {
 		t.Fatalf("colid %s: status %d, want %d\n%s", line, got, status, &out)
 	}
 	for _, text := range texts {

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/colid/colid/consumer"
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/monitor"
 	"github.com/colid/colid/internal/statuspage"
@@ -25,10 +26,10 @@ or at http.listen in the config file. The OTEL_* variables switch on OTLP.`,
   colid run --until-caught-up`,
 		Args: cobra.NoArgs,
 	}
-	configPath, flags := configFlag(cmd), addWorkerFlags(cmd)
+	configPath, flags := cli.ConfigFlag(cmd), cli.AddWorkerFlags(cmd)
 	untilCaughtUp := cmd.Flags().Bool("until-caught-up", false, "stop once every partition is held or at the end offset read at the start")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return flags.run(cmd, func(o consumer.Options) error {
+		return flags.Run(cmd, func(o consumer.Options) error {
 			return runObserved(cmd, *configPath, consumer.RunOptions{Options: o, UntilCaughtUp: *untilCaughtUp})
 		})
 	}
@@ -43,7 +44,7 @@ func runObserved(cmd *cobra.Command, configPath string, o consumer.RunOptions) e
 	}
 	pipeline := monitor.New(cfg)
 	defer pipeline.Close()
-	metrics, err := telemetry.StartMetrics(cmd.Context(), processOf(cmd, o.Options), pipeline)
+	metrics, err := telemetry.StartMetrics(cmd.Context(), cli.ProcessOf(cmd, o.Options), pipeline)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/dpone"
 	"github.com/colid/colid/internal/migrate"
 )
@@ -41,7 +42,7 @@ func schemaNoArguments(cmd *cobra.Command, args []string) error {
 }
 
 // schemaUsage gives an error dpone's exit status for a wrong command line.
-func schemaUsage(err error) error { return &exitError{status: exitBlocked, cause: err} }
+func schemaUsage(err error) error { return &cli.ExitError{Status: cli.ExitBlocked, Cause: err} }
 
 // schemaError gives the same status to a file whose content is wrong.
 func schemaError(err error) error {

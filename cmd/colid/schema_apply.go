@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/dpone"
 	"github.com/colid/colid/internal/migrate"
 )
@@ -80,7 +81,7 @@ func newMigrationApplyCommand() *cobra.Command {
 		if err := output.print(cmd, dpone.Result{Result: result}, result.Blockers, result.Explanations); err != nil || len(result.Blockers) == 0 {
 			return err
 		}
-		return &exitError{status: exitBlocked}
+		return &cli.ExitError{Status: cli.ExitBlocked}
 	}
 	return cmd
 }

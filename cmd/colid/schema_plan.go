@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/dpone"
 	"github.com/colid/colid/internal/migrate"
@@ -18,11 +19,11 @@ type planFlags struct {
 	manifest, source, topic, now string
 	config                       *string
 	target                       dpone.TargetFiles
-	sink                         choice
+	sink                         cli.Choice
 }
 
 func addPlanFlags(cmd *cobra.Command) *planFlags {
-	f := &planFlags{config: configFlag(cmd), sink: choice{allowed: []string{"clickhouse", "postgres", "mssql", "bigquery", "kafka"}}}
+	f := &planFlags{config: cli.ConfigFlag(cmd), sink: cli.Choice{Allowed: []string{"clickhouse", "postgres", "mssql", "bigquery", "kafka"}}}
 	flags := cmd.Flags()
 	flags.StringVar(&f.manifest, "manifest", "", "the dpone manifest `file`")
 	flags.StringVar(&f.source, "source", "", "a `file` with the source's columns, as a JSON list or an Avro schema")
@@ -50,7 +51,7 @@ func (f *planFlags) input(cmd *cobra.Command) (in dpone.Input, err error) {
 			return in, schemaUsage(fmt.Errorf("--now: %w", err))
 		}
 	}
-	f.target.Sink, f.target.Table = cmp.Or(f.sink.value, in.Target.Sink), cmp.Or(f.target.Table, in.Target.Table)
+	f.target.Sink, f.target.Table = cmp.Or(f.sink.Value, in.Target.Sink), cmp.Or(f.target.Table, in.Target.Table)
 	in.Target = f.target
 	if f.topic != "" {
 		if err := f.readCatalog(cmd, &in); err != nil {
@@ -102,7 +103,7 @@ func newIdentityPlanCommand() *cobra.Command {
 		if err := output.print(cmd, plan, plan.Blockers, plan.Explanations); err != nil || len(plan.Blockers) == 0 {
 			return err
 		}
-		return &exitError{status: exitBlocked}
+		return &cli.ExitError{Status: cli.ExitBlocked}
 	}
 	return cmd
 }
@@ -115,7 +116,7 @@ func newMigrationPlanCommand() *cobra.Command {
 		Args:    schemaNoArguments,
 	}
 	flags, output := addPlanFlags(cmd), addSchemaOutput(cmd)
-	strategy := choiceFlag(cmd, "strategy", "dpone's strategy for physical design, which is only recorded", "block", "online_safe", "shadow")
+	strategy := cli.ChoiceFlag(cmd, "strategy", "dpone's strategy for physical design, which is only recorded", "block", "online_safe", "shadow")
 	pages := cmd.Flags().Int("batch-pages", migrate.DefaultBatchPages, "how many 8 KiB `pages` one batch of a PostgreSQL backfill covers")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *pages < 1 || *pages > 1<<30 {

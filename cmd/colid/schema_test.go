@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/colid/colid/internal/catalog"
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/embedded"
@@ -28,7 +29,7 @@ func amongDponeExamples(t *testing.T) {
 func expectSchema(t *testing.T, arguments string, status int, texts ...string) string {
 	t.Helper()
 	var out strings.Builder
-	if got := execute(t.Context(), strings.Fields("schema "+arguments), &out, &out); got != status {
+	if got := cli.Execute(t.Context(), newRootCommand(), strings.Fields("schema "+arguments), &out, &out); got != status {
 		t.Errorf("%s: status %d, want %d\n%s", arguments, got, status, &out)
 	}
 	for _, text := range texts {

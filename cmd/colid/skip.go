@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/colid/colid/internal/catalog"
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/control"
 )
@@ -20,7 +21,7 @@ func newSkipCommand() *cobra.Command {
   colid skip --topic shop.public.orders --partition 2 --through 1500`,
 		Args: cobra.NoArgs,
 	}
-	configPath, format, topic := configFlag(cmd), formatFlag(cmd), heldTopicFlag(cmd)
+	configPath, format, topic := cli.ConfigFlag(cmd), formatFlag(cmd), heldTopicFlag(cmd)
 	partition := cmd.Flags().Int32("partition", 0, "the held partition's `number` (default: every held partition)")
 	through := cmd.Flags().Int64("through", 0, "also pass each record with the same code, up to and including this `offset`")
 	cmd.RunE = onCluster(configPath, func(cmd *cobra.Command, c *cluster.Cluster) error {

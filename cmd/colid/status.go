@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/control"
 	"github.com/colid/colid/resolver"
@@ -27,7 +28,7 @@ func newStatusCommand() *cobra.Command {
   colid status --format json`,
 		Args: cobra.NoArgs,
 	}
-	configPath, format := configFlag(cmd), formatFlag(cmd)
+	configPath, format := cli.ConfigFlag(cmd), formatFlag(cmd)
 	var o control.StatusOptions
 	cmd.Flags().StringVar(&o.Topic, "topic", "", "report on this source `topic` alone")
 	cmd.Flags().BoolVar(&o.Values, "values", false, "print the values of each held record")
@@ -42,7 +43,7 @@ func newStatusCommand() *cobra.Command {
 			err = printStatus(cmd.OutOrStdout(), report, *configPath)
 		}
 		if err == nil && report.IsHeld() {
-			return &exitError{status: exitBlocked}
+			return &cli.ExitError{Status: cli.ExitBlocked}
 		}
 		return err
 	})
@@ -118,10 +119,10 @@ func printFindings(w io.Writer, r *control.Report) {
 func printHeld(w io.Writer, topic string, h *control.Hold, now time.Time) {
 	fmt.Fprintf(w, "%s partition %d is held at offset %d", topic, h.Partition, h.Offset)
 	if !h.Since.IsZero() {
-		fmt.Fprintf(w, ", for %s", roughly(now.Sub(h.Since)))
+		fmt.Fprintf(w, ", for %s", cli.Roughly(now.Sub(h.Since)))
 	}
 	if left := h.ExpiresAt.Sub(now); left > 0 {
-		fmt.Fprintf(w, "; retention may delete the record in %s", roughly(left))
+		fmt.Fprintf(w, "; retention may delete the record in %s", cli.Roughly(left))
 	} else if !h.ExpiresAt.IsZero() {
 		fmt.Fprint(w, "; retention may delete the record at any moment")
 	}
@@ -138,25 +139,14 @@ func printHeld(w io.Writer, topic string, h *control.Hold, now time.Time) {
 	if h.Settled {
 		fmt.Fprint(w, "This is settled: the partition goes on when a worker next tries it.\n\n")
 	}
-	printFixes(w, h.Fixes)
+	cli.PrintFixes(w, h.Fixes)
 }
 
 // roughly gives a duration in its two largest units.
-func roughly(d time.Duration) string {
-	switch seconds := int64(max(d, 0).Seconds()); {
-	case d >= 24*time.Hour:
-		return fmt.Sprintf("%dd%dh", seconds/86400, seconds/3600%24)
-	case d >= time.Hour:
-		return fmt.Sprintf("%dh%dm", seconds/3600, seconds/60%60)
-	default:
-		return (time.Duration(seconds) * time.Second).String()
-	}
-}
-
 func printWarnings(w io.Writer, topic string, warnings []resolver.Finding) {
 	for _, f := range warnings {
 		fmt.Fprintf(w, "warning for %s\n", topic)
-		printFinding(w, f)
+		cli.PrintFinding(w, f)
 	}
 }
 
@@ -165,7 +155,7 @@ func printHolds(w io.Writer, topic, state string, holds []*control.Hold) (found 
 	for _, h := range holds {
 		if !h.Settled {
 			fmt.Fprintf(w, "colid: %s partition %d %s at offset %d\n", topic, h.Partition, state, h.Offset)
-			printFinding(w, h.Finding)
+			cli.PrintFinding(w, h.Finding)
 			found = true
 		}
 	}

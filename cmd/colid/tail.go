@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/files"
@@ -27,7 +28,7 @@ func newTailCommand() *cobra.Command {
 			return nil
 		},
 	}
-	configPath := configFlag(cmd)
+	configPath := cli.ConfigFlag(cmd)
 	var o tail.Options
 	cmd.Flags().IntVarP(&o.Last, "last", "n", 10, "start with so many of the newest `records`")
 	cmd.Flags().BoolVar(&o.FromBeginning, "from-beginning", false, "print every record")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/colid/colid/internal/cli"
 	"github.com/colid/colid/internal/testkit"
 )
 
@@ -16,7 +17,7 @@ import (
 func expectLine(t *testing.T, status int, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, messages strings.Builder
-	if got := execute(t.Context(), args, &out, &messages); got != status {
+	if got := cli.Execute(t.Context(), newRootCommand(), args, &out, &messages); got != status {
 		t.Fatalf("colid %s: exit status %d, want %d\n%s%s", strings.Join(args, " "), got, status, &out, &messages)
 	}
 	return out.String(), messages.String()
@@ -99,7 +100,7 @@ func TestTailFollows(t *testing.T) {
 	status := make(chan int, 1)
 	go func() {
 		defer writer.Close()
-		status <- execute(ctx, []string{"tail", "orders", "-c", config, "-n", "1", "--follow"}, writer, t.Output())
+		status <- cli.Execute(ctx, newRootCommand(), []string{"tail", "orders", "-c", config, "-n", "1", "--follow"}, writer, t.Output())
 	}()
 	lines := bufio.NewScanner(reader)
 	lines.Scan()

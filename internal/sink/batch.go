@@ -2,7 +2,7 @@ package sink
 
 import "slices"
 
-// A Batch is one commit of one table. Its rows have the columns of After.
+// A Batch is one write to one table. Its rows have the columns of After.
 type Batch struct {
 	Before, After State
 	// Keys are those that have events, each once. A table without a key has none.

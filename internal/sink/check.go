@@ -33,7 +33,7 @@ func (t *table) check(ctx context.Context) error {
 	if err := t.checkLargeValues(ctx); err != nil {
 		return err
 	}
-	t.checked, t.nextCheck = true, time.Now().Add(max(20*time.Since(started), time.Second))
+	t.checked, t.nextCheck = true, time.Now().Add(max(20*time.Since(started), time.Second, t.target.CommitInterval()))
 	return t.planIfNeeded()
 }
 
@@ -63,7 +63,7 @@ func (t *table) checkLargeValues(ctx context.Context) error {
 
 // releaseIfIdle ends the hold of a table that has nothing to commit. A commit ends any other.
 func (t *table) releaseIfIdle(ctx context.Context) error {
-	if t.hold == nil || t.touched || len(t.ready)+len(t.waiting) > 0 || slices.ContainsFunc(t.writes, func(w *write) bool { return w.table == t }) {
+	if t.hold == nil || t.touched || t.uncommitted != nil || len(t.ready)+len(t.waiting) > 0 || slices.ContainsFunc(t.writes, func(w *write) bool { return w.table == t }) {
 		return nil
 	}
 	ranges, err := t.cluster.Ranges(ctx, t.state.Output)
@@ -91,5 +91,9 @@ func (t *table) expire(ctx context.Context) error {
 		}
 	}
 	t.nextExpiry, t.expireAfter = time.Now().Add(time.Hour), nil
+	t.await()
+	if t.store == nil {
+		return nil
+	}
 	return t.store.Expire(ctx)
 }

@@ -23,8 +23,9 @@ type write struct {
 	table   *table
 	store   Table
 	batches []*Batch
+	commits bool
 	mayLack bool
-	// done counts the batches that are committed, and err is why the next is not.
+	// done counts the batches that are written, and err is why the next step failed.
 	done int
 	err  error
 }
@@ -32,34 +33,65 @@ type write struct {
 func (w *write) run(ctx context.Context) {
 	for _, b := range w.batches {
 		b.After.MayLack = w.mayLack
-		if w.err = w.store.Commit(ctx, b); w.err != nil {
+		w.err = w.store.Write(ctx, b)
+		if w.err != nil {
 			return
 		}
 		w.done, w.mayLack = w.done+1, b.After.MayLack
 	}
+	if w.commits {
+		w.err = w.store.Commit(ctx)
+	}
+}
+
+// written sums up the batches that a table has written and not yet committed.
+type written struct {
+	state               State
+	events              int
+	truncates, handOver bool
 }
 
 // flush waits for the writes under way, and starts writing all that the tables have taken since.
 func (w *worker) flush(ctx context.Context) {
 	w.await()
 	for _, t := range w.tables {
-		if t.store == nil {
-			continue
-		}
-		if t.touched {
-			t.cut()
-		}
-		if len(t.ready) == 0 {
-			continue
-		}
-		next := &write{table: t, store: t.store, batches: t.ready, mayLack: t.committed.MayLack}
-		t.ready, w.writes = nil, append(w.writes, next)
-		w.writing.Go(func() { next.run(ctx) })
+		t.startWrite(ctx)
 	}
 }
 
-// drain returns once all that the tables have taken is committed, or has failed.
-func (w *worker) drain(ctx context.Context) {
+func (t *table) startWrite(ctx context.Context) {
+	if t.store == nil {
+		return
+	}
+	if t.touched {
+		t.cut()
+	}
+	commits := !time.Now().Before(t.nextCommit)
+	if len(t.ready) == 0 && (t.uncommitted == nil || !commits) {
+		return
+	}
+	next := &write{table: t, store: t.store, batches: t.ready, commits: commits, mayLack: t.committed.MayLack}
+	if t.uncommitted != nil {
+		next.mayLack = t.uncommitted.state.MayLack
+	}
+	t.ready, t.writes = nil, append(t.writes, next)
+	t.writing.Go(func() { next.run(ctx) })
+}
+
+// drain returns once all that the table has taken is committed, or has failed.
+func (t *table) drain(ctx context.Context) {
+	t.await()
+	t.nextCommit = time.Time{}
+	t.startWrite(ctx)
+	t.await()
+}
+
+// drainAll is drain for every table.
+func (w *worker) drainAll(ctx context.Context) {
+	w.await()
+	for _, t := range w.tables {
+		t.nextCommit = time.Time{}
+	}
 	w.flush(ctx)
 	w.await()
 }
@@ -67,26 +99,46 @@ func (w *worker) drain(ctx context.Context) {
 func (w *worker) await() {
 	w.writing.Wait()
 	for _, done := range w.writes {
-		for _, b := range done.batches[:done.done] {
-			done.table.didCommit(b)
+		t := done.table
+		if t.store != nil && t.store != done.store { // it has been opened again since
+			continue
 		}
-		if done.err != nil && done.table.store == done.store {
-			done.table.fail(done.err, nil)
+		for _, b := range done.batches[:done.done] {
+			t.didWrite(b)
+		}
+		if t.uncommitted != nil && (done.commits && done.err == nil || w.target.CommitInterval() == 0) {
+			t.didCommit()
+		}
+		if done.err != nil && t.store != nil {
+			t.fail(done.err, nil)
 		}
 	}
 	w.writes = nil
 }
 
-func (t *table) didCommit(b *Batch) {
-	t.committed = b.After
-	t.checked = t.checked && len(b.Events) == 0 && !b.Truncates()
-	if t.OnCommit != nil {
-		t.OnCommit(t.entry.Topic, len(b.Events))
+func (t *table) didWrite(b *Batch) {
+	if t.uncommitted == nil {
+		t.uncommitted = &written{}
 	}
-	if t.store == nil || !b.After.Exists() {
+	sum := t.uncommitted
+	sum.state, sum.events = b.After, sum.events+len(b.Events)
+	sum.truncates, sum.handOver = sum.truncates || b.Truncates(), sum.handOver || b.After.Output != b.Before.Output
+}
+
+func (t *table) didCommit() {
+	sum := t.uncommitted
+	t.committed, t.uncommitted = sum.state, nil
+	t.checked = t.checked && sum.events == 0 && !sum.truncates
+	if sum.events > 0 {
+		t.nextCommit = time.Now().Add(t.target.CommitInterval())
+	}
+	if t.OnCommit != nil {
+		t.OnCommit(t.entry.Topic, sum.events)
+	}
+	if t.store == nil || !t.committed.Exists() {
 		return
 	}
-	if h := t.hold; h != nil && h.Record != nil && b.After.Offsets[h.Record.Partition] <= h.Record.Offset && b.After.Output == b.Before.Output {
+	if h := t.hold; h != nil && h.Record != nil && t.committed.Offsets[h.Record.Partition] <= h.Record.Offset && !sum.handOver {
 		return
 	}
 	t.release()
@@ -104,6 +156,8 @@ func (t *table) close() {
 	if t.store != nil {
 		t.stopReading(slices.Collect(maps.Keys(t.reading))...)
 		delete(t.byOutput, t.state.Output)
+		t.writing.Wait()
+		t.store.Close()
 	}
 	t.store, t.ready, t.batch = nil, nil, &Batch{}
 }

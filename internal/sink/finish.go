@@ -26,7 +26,7 @@ func (w *worker) finish(ctx context.Context) (done bool, err error) {
 	if _, joined := w.group.assignment(); !joined && len(w.ends) > 0 || !w.ownTablesAreDone() {
 		return false, nil
 	}
-	w.drain(ctx)
+	w.drainAll(ctx)
 	for _, t := range w.tables {
 		t.nextCheck = time.Time{}
 		if t.hold != nil && t.hold.Code == CodeTableExists && !t.retried { // another table may have left that name meanwhile
@@ -34,7 +34,7 @@ func (w *worker) finish(ctx context.Context) (done bool, err error) {
 		}
 	}
 	w.tend(ctx)
-	w.drain(ctx)
+	w.drainAll(ctx)
 	if !w.ownTablesAreDone() {
 		return false, nil
 	}

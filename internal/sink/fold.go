@@ -13,6 +13,8 @@ type Stored struct {
 	Live, Deleted bool
 	// Origins is keyed by column ID.
 	Origins map[int]Origin
+	// Place is for the target to note where the row is.
+	Place uint64
 }
 
 // A Write is a key's state after a batch. An Unchanged cell keeps what the target has stored.

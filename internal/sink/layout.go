@@ -35,6 +35,7 @@ func (t *table) layoutOf(schema *avroid.Schema) (*layout, error) {
 			resolver.Fix{Note: fmt.Sprintf("flatten them on the connector, or leave the topic out with sinks.%s.topics", t.name)})
 	}
 	l := &layout{reader: reader, inputs: make([][]input, len(t.state.Columns))}
+	sources := reader.Columns()
 	for i, field := range slices.Backward(schema.Fields()) {
 		id := reader.IDs[i]
 		if id == 0 || id > t.entry.Table.LastID {
@@ -48,12 +49,21 @@ func (t *table) layoutOf(schema *avroid.Schema) (*layout, error) {
 		if !fits(field.Type, column.Type) {
 			return nil, Blocked(CodeTypeChanged, fmt.Sprintf("%s is %s in the target, and %s in the record", column.Name, column.Type, field.Type), fixReplay)
 		}
-		l.inputs[place] = append(l.inputs[place], input{i, t.target.Encoder(field.Type, column, t.state.Log)})
+		l.inputs[place] = append(l.inputs[place], input{i, t.target.Encoder(afterMerges(t.entry.Table, sources[i]), column, t.state.Log)})
 		l.columns = append(l.columns, column.ID)
 	}
 	slices.Sort(l.columns)
 	t.layouts[schema] = l
 	return l, nil
+}
+
+// afterMerges gives a record's column, and its fields, the IDs that take their values.
+func afterMerges(table resolver.Table, c avroid.Column) avroid.Column {
+	c.ID = destination(table, c.ID)
+	for i, field := range c.Fields {
+		c.Fields[i] = afterMerges(table, field)
+	}
+	return c
 }
 
 // cell encodes one column's value into the room of scratch. A value wins over a placeholder, and that over a null.

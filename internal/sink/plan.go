@@ -15,6 +15,10 @@ const (
 	companionPrefix = "__dpone__nc__"
 	// OwnPrefix starts the names of a sink's own columns.
 	OwnPrefix = "__colid_"
+	// VersionColumn has a row's Version, and UnchangedColumn its origins. Without a key, OpColumn has its event's Op.
+	VersionColumn   = OwnPrefix + "version"
+	UnchangedColumn = OwnPrefix + "unchanged"
+	OpColumn        = OwnPrefix + "op"
 )
 
 // flatteningAdds has the fields that ExtractNewRecordState puts in a row, besides those that start with __source_.
@@ -23,10 +27,16 @@ var flatteningAdds = strings.Fields("__op __deleted __ts_ms __ts_us __ts_ns __ta
 // Plan returns the columns that a target's table needs for the catalog's table: those that it has, in their
 // places, and then the new ones. fit is Target.ColumnName. Diff turns the result into steps.
 func Plan(now State, table resolver.Table, fit func(name string, id int) string) ([]Column, error) {
+	return planWithin(0, now, table, fit)
+}
+
+// planWithin plans the columns of one record: the row, or one that a column holds.
+func planWithin(record int, now State, table resolver.Table, fit func(string, int) string) (_ []Column, err error) {
 	next := State{Columns: slices.Clone(now.Columns)}
 	for _, c := range table.Columns {
-		if next.Index(c.ID) < 0 && isCopied(table, c, now.Flat) {
-			next.Columns = append(next.Columns, Column{ID: c.ID, Type: bareType(c.Type)})
+		if c.Within == record && next.Index(c.ID) < 0 && isCopied(table, c, now.Flat) {
+			nested := record != 0 // nobody checks those for values
+			next.Columns = append(next.Columns, Column{ID: c.ID, Type: bareType(c.Type), InnerIDs: append([]int(nil), c.InnerIDs...), HasValues: nested})
 		}
 	}
 	for i := range next.Columns {
@@ -39,6 +49,15 @@ func Plan(now State, table resolver.Table, fit func(name string, id int) string)
 		if !fits(c.Type, known.Type) {
 			return nil, Blocked(CodeTypeChanged, fmt.Sprintf("%s is %s in the target, and the catalog now says %s", c.Name, c.Type, known.Type), FixRebuild)
 		}
+		if c.FirstType == nil && !reflect.DeepEqual(c.Type, bareType(known.Type)) {
+			c.FirstType = new(c.Type)
+		}
+		if holdsRecord(c.Type) {
+			c.Fields, err = planWithin(c.ID, State{Columns: c.Fields}, table, fit)
+			if err != nil {
+				return nil, err
+			}
+		}
 		c.Type, c.Family, c.MergedInto = bareType(known.Type), family(table, c.ID), 0
 		if into := destination(table, c.ID); into != c.ID {
 			survivor := &next.Columns[next.Index(into)]
@@ -50,11 +69,15 @@ func Plan(now State, table resolver.Table, fit func(name string, id int) string)
 	return next.Columns, nil
 }
 
+func holdsRecord(t resolver.Type) bool {
+	return t.Kind == resolver.Record || slices.ContainsFunc(t.Of, holdsRecord)
+}
+
 func isCopied(table resolver.Table, c resolver.Column, flat bool) bool {
 	if name := sourceName(table, c.ID); flat && (strings.HasPrefix(name, "__source_") || slices.Contains(flatteningAdds, name)) {
 		return false
 	}
-	return c.Within == 0 && c.MirrorOf == 0 && destination(table, c.ID) == c.ID
+	return c.MirrorOf == 0 && destination(table, c.ID) == c.ID
 }
 
 // destination returns the ID that takes a column's values after any merges. A merged column

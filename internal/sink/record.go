@@ -50,6 +50,10 @@ func (t *table) take(ctx context.Context, kafka *kgo.Record) (err error) {
 		return err
 	}
 	t.readHeaders(&r)
+	if r.from.Next == 0 {
+		return Blocked(CodeForeign, "the record has no colid.source headers, which a sink needs to order rows and to follow a replay",
+			resolver.Fix{Note: "remove kafka.source_headers: omit if the config has it, and replay the table to a new topic"})
+	}
 	if r.seen.Value == nil && !t.state.Exists() {
 		return nil
 	}
@@ -81,7 +85,7 @@ func (t *table) logOf(seen projector.Sighting) resolver.Log {
 }
 
 func (t *table) readHeaders(r *record) {
-	r.from = SourceOffset{Topic: t.state.Topic, Partition: r.Partition, Next: r.Offset + 1}
+	r.from = SourceOffset{Topic: t.state.Topic, Partition: r.Partition}
 	for _, h := range r.Headers {
 		switch h.Key {
 		case sinks.HeaderTopic:
@@ -175,7 +179,7 @@ func (t *table) takeEvent(r *record, e Event) error {
 	switch {
 	case sameKey:
 	case e.Position.Compare(t.state.KeySince) >= 0:
-		t.waiting[r.Partition] = keyChange{at: e.Position, key: r.keyMap.reader.IDs}
+		t.waiting[r.Partition] = nextKey{at: e.Position, key: r.keyMap.reader.IDs}
 		return errOtherKey
 	case r.replayed:
 		return nil
@@ -276,7 +280,7 @@ func (t *table) encodeKey(key Row, l *layout, values []avroid.Value) (Row, error
 			return key, Blocked(CodeBadValue, fmt.Sprintf("the target cannot hold a value of the key column %s: %v", t.state.Columns[place].Name, err),
 				resolver.Fix{Note: "correct the row in the source, and replay the table to a new topic with --from-time after this record"})
 		}
-		key, t.scratch = key.add(cell), cell.Data
+		key, t.scratch = key.Add(cell), cell.Data
 	}
 	return key, nil
 }
@@ -297,7 +301,7 @@ func (t *table) encodeRow(r *record, e *Event) error {
 			column.HasValues, t.unplanned = true, true
 		}
 		e.partial = e.partial || cell.Kind == Unchanged
-		t.row, t.scratch = t.row.add(cell), cell.Data
+		t.row, t.scratch = t.row.Add(cell), cell.Data
 	}
 	e.Row = t.row
 	if e.partial {

@@ -23,7 +23,8 @@ const (
 // A Row is cells packed into one slice, in the order of the table's columns or of its key.
 type Row []byte
 
-func (r Row) add(c Cell) Row {
+// Add appends a cell.
+func (r Row) Add(c Cell) Row {
 	r = binary.AppendUvarint(r, uint64(c.Kind)+uint64(len(c.Data)))
 	return append(r, c.Data...)
 }
@@ -31,7 +32,7 @@ func (r Row) add(c Cell) Row {
 // RowOf packs cells.
 func RowOf(cells []Cell) (r Row) {
 	for _, c := range cells {
-		r = r.add(c)
+		r = r.Add(c)
 	}
 	return r
 }

@@ -2,7 +2,7 @@
 // It has all that does not depend on the kind of target, and keeps these promises:
 //
 //   - Columns go by ID. Plan alone decides what a changed table needs.
-//   - A Batch is one commit: the change of the table, the rows, and the offsets after them.
+//   - A Batch is never split between commits: it has the change of the table, the rows, and the offsets after them.
 //   - The order in which partitions are read does not change the result. Batch.Fold alone decides which event counts.
 //   - After any failure a table starts again from the State that the target has stored, so there is one way to recover.
 //
@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/colid/colid/avroid"
 	"github.com/colid/colid/resolver"
@@ -21,29 +22,38 @@ import (
 
 // A Target is where a sink's tables are. A *resolver.BlockedError from it holds one table, and other errors are retried.
 type Target interface {
-	// Open takes a table over, so that any earlier owner's commits fail with ErrFenced. id is the catalog's.
+	// Open takes a table over. Of two workers that have opened it, one gets ErrFenced for its commits. id is the catalog's.
 	Open(ctx context.Context, id string) (Table, State, error)
 	// ColumnName returns a name that the target accepts. If that is not the name itself, it has the ID in it.
 	ColumnName(name string, id int) string
 	// Encoder returns how a record's values of one type become cells of a column.
-	Encoder(from resolver.Type, to Column, log resolver.Log) Encoder
+	Encoder(from avroid.Column, to Column, log resolver.Log) Encoder
+	// CommitInterval is the least time between two commits of a table. Zero says that each Write commits by itself.
+	CommitInterval() time.Duration
 	Close()
 }
 
 // An Encoder appends a value that is not null. Its error says why the target cannot hold the value, and never quotes it.
 type Encoder func(dst []byte, v avroid.Value) ([]byte, error)
 
-// A Table is one open table of a Target.
+// A Table is one open table of a Target. Its methods are called one at a time, and after an error only Close.
 type Table interface {
-	// Commit stores the batch whole, or not at all.
-	Commit(ctx context.Context, b *Batch) error
+	// Write applies a batch.
+	Write(ctx context.Context, b *Batch) error
+	// Commit stores all that has been written, whole or not at all.
+	Commit(ctx context.Context) error
 	// HasValues reports whether any row has a value in the column.
 	HasValues(ctx context.Context, s State, c Column) (bool, error)
 	// Incomplete counts the rows that lack an unchanged large value of one of the columns.
 	Incomplete(ctx context.Context, s State, columns []Column) (int64, error)
 	// Expire forgets deleted keys that are too old to matter.
 	Expire(ctx context.Context) error
+	// Close forgets what is not committed.
+	Close()
 }
+
+// KeyRetention is how long a deleted or changed key matters: twice as long as Kafka keeps a record by default.
+const KeyRetention = 14 * 24 * time.Hour
 
 // ErrFenced says that another worker has opened the table since.
 var ErrFenced = errors.New("another worker has taken the table over")

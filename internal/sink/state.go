@@ -63,6 +63,12 @@ type Column struct {
 	MergedInto int  `json:"merged_into,omitempty"`
 	// HasValues is set by the column's first value, and cleared once a check has found none left.
 	HasValues bool `json:"has_values,omitempty"`
+
+	// FirstType is the type that the column was added with, if it has another by now.
+	FirstType *resolver.Type `json:"first_type,omitempty"`
+	// InnerIDs are those of the type's collections, and Fields the columns of the record that it is or holds.
+	InnerIDs []int    `json:"inner_ids,omitempty"`
+	Fields   []Column `json:"fields,omitempty"`
 }
 
 // MayBeLarge reports whether Debezium has a placeholder for the column's type.

@@ -35,6 +35,9 @@ type table struct {
 	committed, state State
 	ready            []*Batch
 	batch            *Batch
+	// uncommitted is nil if all that is written is committed. It is not committed before nextCommit.
+	uncommitted *written
+	nextCommit  time.Time
 	// unplanned says that the columns may need a change, and touched that state may differ from batch.Before.
 	unplanned, touched bool
 	decoder
@@ -42,7 +45,7 @@ type table struct {
 	// reading has the partitions that the client fetches.
 	reading map[int32]bool
 	// waiting has the partitions that stand at a change of key.
-	waiting map[int32]keyChange
+	waiting map[int32]nextKey
 	// checked says that no row has changed since the last check.
 	checked               bool
 	nextCheck, nextExpiry time.Time
@@ -52,7 +55,7 @@ type table struct {
 	reported string
 }
 
-type keyChange struct {
+type nextKey struct {
 	at  resolver.Position
 	key []int
 }
@@ -63,18 +66,21 @@ func (t *table) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.committed, t.state = stored, stored.clone()
+	t.committed, t.state, t.uncommitted = stored, stored.clone(), nil
 	t.ready, t.batch, t.unplanned, t.checked = nil, &Batch{Before: stored}, true, false
-	t.reading, t.waiting = map[int32]bool{}, map[int32]keyChange{}
+	t.reading, t.waiting = map[int32]bool{}, map[int32]nextKey{}
 	t.decoder = decoder{layouts: map[*avroid.Schema]*layout{}, lastDeleted: map[int32][]byte{}}
 	settings := t.entry.Settings
 	settings.Framing = "" // whatever the source's
 	memory := catalog.NewMemory(t.entry.Topic, catalog.State{Settings: settings})
 	t.lane = projector.New(projector.Options{Store: memory, Registry: t.cluster.Registry, DryRun: true}).Lane(t.entry.Topic, "")
 
-	if moves, err := t.mayHandOver(ctx); err != nil {
+	moves, err := t.mayHandOver(ctx)
+	if err != nil {
+		store.Close()
 		return err
-	} else if moves {
+	}
+	if moves {
 		t.state.handOver(t.entry.Settings.OutputTopic)
 	}
 	t.store = store
@@ -261,7 +267,7 @@ func (t *table) changeKey(ctx context.Context) error {
 	if err != nil || !t.hasReached(ranges) {
 		return err
 	}
-	var first keyChange
+	var first nextKey
 	for _, change := range t.waiting {
 		if first.key == nil || change.at.Compare(first.at) < 0 {
 			first = change

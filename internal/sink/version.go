@@ -2,6 +2,7 @@ package sink
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"math/bits"
 
 	"github.com/colid/colid/resolver"
@@ -25,6 +26,27 @@ type Origin struct {
 	Moved bool `json:"moved,omitempty"`
 	// Dropped says that the source has no such column by now.
 	Dropped bool `json:"dropped,omitempty"`
+}
+
+// OriginsCell returns the stored form of a row's origins.
+func OriginsCell(origins map[int]Origin) Cell {
+	if len(origins) == 0 {
+		return Cell{}
+	}
+	text, _ := json.Marshal(origins)
+	return Cell{Kind: Value, Data: text}
+}
+
+// DecodeOrigins reads what OriginsCell wrote.
+func DecodeOrigins(text []byte) (map[int]Origin, error) {
+	if len(text) == 0 {
+		return nil, nil
+	}
+	var origins map[int]Origin
+	if json.Unmarshal(text, &origins) != nil {
+		return nil, Blocked(CodeState, "a row's "+UnchangedColumn+" is not what colid wrote", FixRebuild)
+	}
+	return origins, nil
 }
 
 // AppendPosition appends bytes that sort as positions do. A Version's bytes start with them.

@@ -81,8 +81,11 @@ func Run(ctx context.Context, c *cluster.Cluster, name string, target Target, o 
 	defer stop()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastCommit, stop) })()
 	err = w.loop(ctx, working)
-	w.drain(working)
+	w.drainAll(working)
 	w.report(working, true)
+	for _, t := range w.tables {
+		t.close()
+	}
 	return err
 }
 

@@ -128,8 +128,8 @@ func (c *commit) create(ctx context.Context) error {
 	var statements []string
 	if existing == nil {
 		statements = append(statements, "CREATE TABLE "+c.name+" ()")
-	} else if existing[versionColumn] != "bytea" {
-		return c.nameTaken(resolver.Fix{Note: "or, if its rows are the source's, let the sink adopt it: run " + c.alter("ADD COLUMN %s bytea", versionColumn)})
+	} else if existing[sink.VersionColumn] != "bytea" {
+		return c.nameTaken(resolver.Fix{Note: "or, if its rows are the source's, let the sink adopt it: run " + c.alter("ADD COLUMN %s bytea", sink.VersionColumn)})
 	}
 	var additions []string
 	add := func(name, typ string) error {
@@ -148,11 +148,11 @@ func (c *commit) create(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(add(versionColumn, "bytea"), add(unchangedColumn, "jsonb")); err != nil {
+	if err := errors.Join(add(sink.VersionColumn, "bytea"), add(sink.UnchangedColumn, "jsonb")); err != nil {
 		return err
 	}
 	if len(c.After.Key) == 0 {
-		additions = append(additions, "ADD COLUMN IF NOT EXISTS "+opColumn+" text")
+		additions = append(additions, "ADD COLUMN IF NOT EXISTS "+sink.OpColumn+" text")
 	}
 	if len(additions) > 0 {
 		statements = append(statements, c.alter("%s", strings.Join(additions, ", ")))
@@ -193,7 +193,7 @@ func (c *commit) move(ctx context.Context) error {
 func (c *commit) merge(step sink.Step) string {
 	return strings.NewReplacer(
 		"{table}", c.name, "{from}", quote(step.From.Name), "{to}", quote(step.To.Name), "{type}", c.typeOf(step.To),
-		"{origins}", unchangedColumn, "{from id}", fmt.Sprintf("'%d'", step.From.ID), "{to id}", fmt.Sprintf("'%d'", step.To.ID),
+		"{origins}", sink.UnchangedColumn, "{from id}", fmt.Sprintf("'%d'", step.From.ID), "{to id}", fmt.Sprintf("'%d'", step.To.ID),
 	).Replace(`UPDATE {table} SET ({to}, {from}, {origins}) = (
 		SELECT CASE
 				WHEN {from} IS NOT NULL AND __colid_from->'dropped' IS NULL THEN {from}::{type}
@@ -243,9 +243,9 @@ func (c *commit) addKey(ctx context.Context) error {
 	}
 	statements := []string{fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid IN (SELECT ctid FROM (
 		SELECT ctid, row_number() OVER (PARTITION BY %[2]s ORDER BY %[3]s DESC NULLS LAST) AS __colid_age FROM %[1]s) aged WHERE __colid_age > 1)`,
-		c.name, key, versionColumn)}
+		c.name, key, sink.VersionColumn)}
 	if len(c.Before.Key) == 0 {
-		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE %s = 'd'", c.name, opColumn), c.alter("DROP COLUMN %s", opColumn))
+		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE %s = 'd'", c.name, sink.OpColumn), c.alter("DROP COLUMN %s", sink.OpColumn))
 	}
 	if err := c.exec(ctx, append(statements, c.alter("ADD PRIMARY KEY (%s)", key))...); err != nil || c.After.KeySince == c.Before.KeySince {
 		return err

@@ -14,13 +14,6 @@ import (
 // maxName is the bytes to which PostgreSQL cuts a name, without an error.
 const maxName = 63
 
-// The sink's own columns.
-const (
-	versionColumn   = sink.OwnPrefix + "version"
-	unchangedColumn = sink.OwnPrefix + "unchanged"
-	opColumn        = sink.OwnPrefix + "op"
-)
-
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", ""}
 
 func (*target) ColumnName(name string, id int) string {

@@ -133,6 +133,8 @@ func connect(ctx context.Context, cfg *config.Config, name string) (*target, err
 	return &target{pool: pool, pipeline: cfg.Name, sink: name}, nil
 }
 
+func (*target) CommitInterval() time.Duration { return 0 }
+
 func (t *target) Close() { t.pool.Close() }
 
 func (t *target) transact(ctx context.Context, work func(pgx.Tx) error) error {

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,7 +22,7 @@ const byIndex = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = o
 func (c *commit) writeRows(ctx context.Context) error {
 	if c.Truncates() {
 		// TRUNCATE would lock readers out, and not spare the newer rows of other partitions.
-		statement := fmt.Sprintf("DELETE FROM %s WHERE coalesce(%s, '') < $1", c.name, versionColumn)
+		statement := fmt.Sprintf("DELETE FROM %s WHERE coalesce(%s, '') < $1", c.name, sink.VersionColumn)
 		if _, err := c.tx.Exec(ctx, statement, sink.AppendPosition(nil, c.After.Truncated)); err != nil {
 			return err
 		}
@@ -40,18 +39,13 @@ func (c *commit) writeRows(ctx context.Context) error {
 	if err := c.exec(ctx, byIndex); err != nil {
 		return err
 	}
-	stored, err := c.lookUp(ctx, c.Keys)
-	if err != nil {
-		return err
-	}
-	writes := c.Fold(stored)
-	changedKeys, err := c.noteChangedKeys(ctx, writes)
-	if err != nil {
-		return err
-	}
+	return c.Upsert(ctx, c)
+}
+
+func (c *commit) Put(ctx context.Context, rows []sink.Write) error {
 	var inserts, updates, deletes []*sink.Write
-	for i := range writes.Rows {
-		switch w := &writes.Rows[i]; {
+	for i := range rows {
+		switch w := &rows[i]; {
 		case w.Deleted:
 			deletes = append(deletes, w)
 		case w.WasLive:
@@ -66,10 +60,40 @@ func (c *commit) writeRows(ctx context.Context) error {
 	if err := c.update(ctx, updates); err != nil {
 		return err
 	}
-	if err := c.insert(ctx, inserts); err != nil {
-		return err
+	return c.insert(ctx, inserts)
+}
+
+func (c *commit) Complete(ctx context.Context, rows []sink.Write) error {
+	for i, w := range rows {
+		cells := w.Row.Cells(nil)
+		var places []int
+		var selected []string
+		for place, cell := range cells {
+			if cell.Kind == sink.Unchanged {
+				places, selected = append(places, place), append(selected, "t."+quote(c.After.Columns[place].Name)+"::text")
+			}
+		}
+		if len(places) == 0 {
+			continue
+		}
+		key := c.newKeyArrays()
+		key.add(w.Key)
+		query := fmt.Sprintf("SELECT s.n, %s FROM %s JOIN %s t ON %s", strings.Join(selected, ", "), unnest(key.arrays), c.name, c.matchesKey())
+		err := c.query(ctx, query, key.arrays, func(_ int, stored [][]byte) error {
+			for n, place := range places {
+				cells[place] = sink.Cell{}
+				if stored[n] != nil {
+					cells[place] = sink.Cell{Kind: sink.Value, Data: stored[n]}
+				}
+			}
+			rows[i].Row = sink.RowOf(cells)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return c.carryValues(ctx, changedKeys)
+	return nil
 }
 
 // loadNewRows spares a first load the look-up of its keys, and leaves it to the primary key to find one that is not new.
@@ -120,20 +144,18 @@ func (c *commit) matchesKey() string {
 	return strings.Join(conditions, " AND ")
 }
 
-// lookUp returns what the target knows of each key.
-func (c *commit) lookUp(ctx context.Context, keys []sink.Row) ([]sink.Stored, error) {
+func (c *commit) LookUp(ctx context.Context, keys []sink.Row) ([]sink.Stored, error) {
 	stored, wanted := make([]sink.Stored, len(keys)), c.newKeyArrays()
 	for _, key := range keys {
 		wanted.add(key)
 	}
-	query := fmt.Sprintf("SELECT s.n, t.%s, t.%s::text FROM %s JOIN %s t ON %s", versionColumn, unchangedColumn, unnest(wanted.arrays), c.name, c.matchesKey())
+	query := fmt.Sprintf("SELECT s.n, t.%s, t.%s::text FROM %s JOIN %s t ON %s", sink.VersionColumn, sink.UnchangedColumn, unnest(wanted.arrays), c.name, c.matchesKey())
 	err := c.query(ctx, query, wanted.arrays, func(place int, values [][]byte) (err error) {
 		s := &stored[place]
 		s.Live = true
-		if values[1] != nil {
-			if err := json.Unmarshal(values[1], &s.Origins); err != nil {
-				return sink.Blocked(sink.CodeState, "a row's "+unchangedColumn+" is not what colid wrote", sink.FixRebuild)
-			}
+		s.Origins, err = sink.DecodeOrigins(values[1])
+		if err != nil {
+			return err
 		}
 		s.Version, err = sink.DecodeVersion(values[0])
 		return err
@@ -205,7 +227,7 @@ func (c *commit) update(ctx context.Context, writes []*sink.Write) error {
 func (c *commit) updateColumns(ctx context.Context, written string, writes []*sink.Write) error {
 	keys, versions, origins := c.newKeyArrays(), newArray(pgtype.ByteaOID), newArray(pgtype.TextOID)
 	arrays := append(slices.Clone(keys.arrays), versions, origins)
-	assignments := []string{fmt.Sprintf("%s = s.c%d, %s = s.c%d::jsonb", versionColumn, len(arrays)-1, unchangedColumn, len(arrays))}
+	assignments := []string{fmt.Sprintf("%s = s.c%d, %s = s.c%d::jsonb", sink.VersionColumn, len(arrays)-1, sink.UnchangedColumn, len(arrays))}
 	values := make([]*array, len(written))
 	for i, column := range c.After.Columns {
 		if written[i] == 'y' {
@@ -220,7 +242,7 @@ func (c *commit) updateColumns(ctx context.Context, written string, writes []*si
 		version, cells = w.Append(version[:0]), w.Row.Cells(cells)
 		keys.add(w.Key)
 		versions.add(version)
-		origins.addCell(originsCell(w.Origins))
+		origins.addCell(sink.OriginsCell(w.Origins))
 		for i, cell := range cells {
 			if values[i] != nil {
 				values[i].addCell(cell)
@@ -230,23 +252,15 @@ func (c *commit) updateColumns(ctx context.Context, written string, writes []*si
 	return c.query(ctx, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", c.name, strings.Join(assignments, ", "), unnest(arrays), c.matchesKey()), arrays, nil)
 }
 
-func originsCell(origins map[int]sink.Origin) sink.Cell {
-	if len(origins) == 0 {
-		return sink.Cell{}
-	}
-	text, _ := json.Marshal(origins)
-	return sink.Cell{Kind: sink.Value, Data: text}
-}
-
 func (c *commit) insert(ctx context.Context, writes []*sink.Write) error {
-	return c.copyRows(ctx, unchangedColumn, len(writes), func(i int) (sink.Row, sink.Version, sink.Cell) {
-		return writes[i].Row, writes[i].Version, originsCell(writes[i].Origins)
+	return c.copyRows(ctx, sink.UnchangedColumn, len(writes), func(i int) (sink.Row, sink.Version, sink.Cell) {
+		return writes[i].Row, writes[i].Version, sink.OriginsCell(writes[i].Origins)
 	})
 }
 
 func (c *commit) appendEvents(ctx context.Context) error {
 	events := slices.DeleteFunc(slices.Clone(c.Events), func(e sink.Event) bool { return !c.Survives(&e) })
-	return c.copyRows(ctx, opColumn, len(events), func(i int) (sink.Row, sink.Version, sink.Cell) {
+	return c.copyRows(ctx, sink.OpColumn, len(events), func(i int) (sink.Row, sink.Version, sink.Cell) {
 		return events[i].Row, events[i].Version, sink.Cell{Kind: sink.Value, Data: []byte{events[i].Op}}
 	})
 }

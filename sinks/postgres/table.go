@@ -39,7 +39,7 @@ func (t *target) Open(ctx context.Context, id string) (sink.Table, sink.State, e
 			return err
 		}
 		existing, err := columnTypes(ctx, tx, state)
-		if err != nil || existing[versionColumn] != "" {
+		if err != nil || existing[sink.VersionColumn] != "" {
 			return err
 		}
 		state = sink.State{Format: sink.Format} // it was dropped, or never made
@@ -66,7 +66,12 @@ type commit struct {
 	name string
 }
 
-func (t *table) Commit(ctx context.Context, b *sink.Batch) error {
+// Commit has nothing left to do, since each Write is a transaction.
+func (*table) Commit(context.Context) error { return nil }
+
+func (*table) Close() {}
+
+func (t *table) Write(ctx context.Context, b *sink.Batch) error {
 	return classify(t.transact(ctx, func(tx pgx.Tx) error {
 		c := &commit{table: t, Batch: b, tx: tx, name: nameOf(b.After)}
 		if err := c.storeState(ctx); err != nil || !b.After.Exists() {
@@ -105,7 +110,7 @@ func (t *table) HasValues(ctx context.Context, s sink.State, c sink.Column) (has
 func (t *table) Incomplete(ctx context.Context, s sink.State, columns []sink.Column) (rows int64, err error) {
 	lacks := []string{"false"}
 	for _, c := range columns {
-		lacks = append(lacks, fmt.Sprintf("%s ? '%d' AND %s IS NULL", unchangedColumn, c.ID, quote(c.Name)))
+		lacks = append(lacks, fmt.Sprintf("%s ? '%d' AND %s IS NULL", sink.UnchangedColumn, c.ID, quote(c.Name)))
 	}
 	err = t.transact(ctx, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE %s", nameOf(s), strings.Join(lacks, " OR "))).Scan(&rows)
@@ -113,11 +118,10 @@ func (t *table) Incomplete(ctx context.Context, s sink.State, columns []sink.Col
 	return rows, classify(err)
 }
 
-// Expire keeps a key for twice as long as Kafka keeps a record by default.
 func (t *table) Expire(ctx context.Context) error {
 	return classify(t.transact(ctx, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `WITH deleted AS (DELETE FROM _colid.deleted_keys WHERE table_id = $1 AND written_at < now() - interval '14 days')
-			DELETE FROM _colid.changed_keys WHERE table_id = $1 AND written_at < now() - interval '14 days'`, t.id)
+		_, err := tx.Exec(ctx, `WITH deleted AS (DELETE FROM _colid.deleted_keys WHERE table_id = $1 AND written_at < now() - $2::interval)
+			DELETE FROM _colid.changed_keys WHERE table_id = $1 AND written_at < now() - $2::interval`, t.id, sink.KeyRetention)
 		return err
 	}))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -18,16 +17,6 @@ const (
 	firstDay = -2_440_588
 	lastDay  = 106_762_939
 	lastDate = 2_145_042_905
-	// The JDBC driver's marks for infinite timestamps. Debezium sends them in any unit coarser than nanoseconds,
-	// and its older versions divide them by 1000 for milliseconds.
-	driverInfinity      = 9223372036825200000
-	driverMinusInfinity = -9223372036832400000
-)
-
-// An infinite date overflows on its way to days since 1970, to a number that depends on Debezium's version and on its snapshot's driver.
-var (
-	infiniteDays      = []int64{2146033979, -2147472692, -622191234, -622191233}
-	minusInfiniteDays = []int64{-2147472691, -625821272}
 )
 
 var (
@@ -69,9 +58,9 @@ func appendDays(dst []byte, v avroid.Value) ([]byte, error) {
 	case days >= firstDay && days <= lastDate:
 		dst, era := appendDate(dst, days*secondsPerDay)
 		return append(dst, era...), nil
-	case slices.Contains(infiniteDays, days):
+	case sink.InfiniteDate(days) > 0:
 		return append(dst, "infinity"...), nil
-	case slices.Contains(minusInfiniteDays, days):
+	case sink.InfiniteDate(days) < 0:
 		return append(dst, "-infinity"...), nil
 	}
 	return dst, errOutOfRange
@@ -82,10 +71,10 @@ func appendTimestamp(dst []byte, count, unit int64, zoned bool) ([]byte, error) 
 	if nanos < 0 {
 		seconds, nanos = seconds-1, nanos+1e9
 	}
-	switch coarse := unit < 1e9; {
-	case count == math.MaxInt64, coarse && count == driverInfinity, unit == 1000 && count == driverInfinity/1000:
+	switch infinity := sink.InfiniteTimestamp(count, unit); {
+	case infinity > 0:
 		return append(dst, "infinity"...), nil
-	case count == math.MinInt64, coarse && count == driverMinusInfinity, unit == 1000 && count == driverMinusInfinity/1000:
+	case infinity < 0:
 		return append(dst, "-infinity"...), nil
 	case nanos%1000 != 0:
 		return dst, errTooFine

@@ -26,26 +26,14 @@ const (
 	unsignedType    = "numeric(20,0)"
 )
 
-// Debezium's names for the types that the resolver knows only by name.
-const (
-	variableDecimal = "io.debezium.data.VariableScaleDecimal"
-	point           = "io.debezium.data.geometry.Point"
-	bitString       = "io.debezium.data.Bits"
-	isoDate         = "io.debezium.time.IsoDate"
-	isoTime         = "io.debezium.time.IsoTime"
-	isoTimestamp    = "io.debezium.time.IsoTimestamp"
-	isoInterval     = "io.debezium.time.Interval"
-	year            = "io.debezium.time.Year"
-)
-
 var textMeanings = map[string]string{
 	resolver.UUID: "uuid", resolver.XML: "xml", resolver.JSON: "json", resolver.ZonedTimestamp: timestamptzType, resolver.ZonedTime: timetzType,
-	isoDate: "date", isoTime: timeType, isoTimestamp: timestampType, isoInterval: "interval",
+	sink.ISODate: "date", sink.ISOTime: timeType, sink.ISOTimestamp: timestampType, sink.ISOInterval: "interval",
 }
 
 var numberMeanings = map[string]string{
 	resolver.Date: "date", resolver.TimeOfDay: timeType, resolver.Timestamp: timestampType, resolver.Instant: timestamptzType,
-	resolver.Duration: "interval", year: "smallint",
+	resolver.Duration: "interval", sink.Year: "smallint",
 }
 
 // sqlType returns the type that holds every value of a column. Stored tables have these, so a change here needs a migration.
@@ -65,7 +53,7 @@ func sqlType(t resolver.Type, log resolver.Log, key bool) string {
 		}
 		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)
 	case resolver.Bytes, resolver.Fixed:
-		if t.Meaning == bitString {
+		if t.Meaning == sink.BitString {
 			return "bit varying"
 		}
 		return "bytea"
@@ -83,10 +71,10 @@ func sqlType(t resolver.Type, log resolver.Log, key bool) string {
 			return sqlType(element, log, key) + "[]"
 		}
 	case resolver.Struct:
-		if t.Meaning == variableDecimal {
+		if t.Meaning == sink.VariableDecimal {
 			return "numeric"
 		}
-		if t.Meaning == point && log == resolver.PostgreSQL { // MySQL's also has a reference system
+		if t.Meaning == sink.Point && log == resolver.PostgreSQL { // MySQL's also has a reference system
 			return "point"
 		}
 	}
@@ -102,7 +90,7 @@ func integerType(t resolver.Type, log resolver.Log) string {
 		return "interval"
 	case typ != "":
 		return typ
-	case isUnsigned(t):
+	case sink.IsUnsigned(t):
 		return unsignedType
 	case t.Kind == resolver.Long:
 		return "bigint"
@@ -112,15 +100,9 @@ func integerType(t resolver.Type, log resolver.Log) string {
 	return "integer"
 }
 
-// isUnsigned reports whether a long is MySQL's unsigned one, in which a negative number stands for one above 2^63.
-func isUnsigned(t resolver.Type) bool {
-	name := strings.ToUpper(t.Native.Type)
-	return t.Kind == resolver.Long && t.Meaning == "" && (name == "SERIAL" || strings.HasPrefix(name, "BIGINT UNSIGNED"))
-}
-
 // Encoder writes the text that the column's type reads.
-func (*target) Encoder(from resolver.Type, to sink.Column, log resolver.Log) sink.Encoder {
-	return encoder(from, to.Type, log)
+func (*target) Encoder(from avroid.Column, to sink.Column, log resolver.Log) sink.Encoder {
+	return encoder(from.Type, to.Type, log)
 }
 
 func encoder(from, to resolver.Type, log resolver.Log) sink.Encoder {
@@ -140,16 +122,18 @@ func encoder(from, to resolver.Type, log resolver.Log) sink.Encoder {
 			return hex.AppendEncode(append(dst, `\x`...), v.Bytes()), nil
 		}
 	case typ == "bit varying":
-		return func(dst []byte, v avroid.Value) ([]byte, error) { return appendBits(dst, v.Bytes(), from.Size), nil }
+		return func(dst []byte, v avroid.Value) ([]byte, error) {
+			return sink.AppendBits(dst, v.Bytes(), from.Size), nil
+		}
 	case from.Kind == resolver.Decimal || from.Kind == resolver.Struct:
 		return func(dst []byte, v avroid.Value) ([]byte, error) { return v.AppendDecimal(dst, from.Scale) }
 	case typ == "real":
 		return func(dst []byte, v avroid.Value) ([]byte, error) { return appendFloat(dst, v.Float(), 32), nil }
 	case from.Kind == resolver.Float || from.Kind == resolver.Double:
 		return func(dst []byte, v avroid.Value) ([]byte, error) { return appendFloat(dst, v.Float(), 64), nil }
-	case numberMeanings[from.Meaning] != "" && from.Meaning != year:
+	case numberMeanings[from.Meaning] != "" && from.Meaning != sink.Year:
 		return timeEncoder(from.Scale, typ)
-	case isUnsigned(from) || isUnsigned(to) && from.Kind == resolver.Long && from.Native.Type == "":
+	case sink.IsUnsigned(from) || sink.IsUnsigned(to) && from.Kind == resolver.Long && from.Native.Type == "":
 		return func(dst []byte, v avroid.Value) ([]byte, error) {
 			return strconv.AppendUint(dst, uint64(v.Int()), 10), nil
 		}
@@ -221,26 +205,4 @@ func appendPoint(dst []byte, v avroid.Value) ([]byte, error) {
 	}
 	dst = appendFloat(append(dst, '('), fields[0].Float(), 64)
 	return append(appendFloat(append(dst, ','), fields[1].Float(), 64), ')'), nil
-}
-
-// appendBits reads bytes with the lowest bit first. A bit string of no declared length has lost its leading zeros on the way.
-func appendBits(dst, data []byte, length int) []byte {
-	const longestDeclared = 83_886_080
-	bit := func(i int) byte {
-		if i/8 >= len(data) {
-			return 0
-		}
-		return data[i/8] >> (i % 8) & 1
-	}
-	used := 8 * len(data)
-	for used > 0 && bit(used-1) == 0 {
-		used--
-	}
-	if length > longestDeclared {
-		length = 0
-	}
-	for i := max(length, used) - 1; i >= 0; i-- {
-		dst = append(dst, '0'+bit(i))
-	}
-	return dst
 }

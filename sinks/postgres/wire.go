@@ -90,7 +90,7 @@ func (c *commit) copyRows(ctx context.Context, lastColumn string, count int, row
 	if count == 0 {
 		return nil
 	}
-	statement := fmt.Sprintf("COPY %s (%s, %s, %s) FROM STDIN", c.name, columnList(c.After.Columns), versionColumn, lastColumn)
+	statement := fmt.Sprintf("COPY %s (%s, %s, %s) FROM STDIN", c.name, columnList(c.After.Columns), sink.VersionColumn, lastColumn)
 	_, err := c.tx.Conn().PgConn().CopyFrom(ctx, &copyText{count: count, row: row}, statement)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/colid/colid/internal/sink"
 	"github.com/colid/colid/internal/testkit"
+	"github.com/colid/colid/internal/testkit/churn"
 )
 
 // sampleHistory writes the events from which the samples in testdata were made, and returns some that lag behind them.
@@ -20,7 +21,7 @@ func (f *fixture) sampleHistory() (orders *testkit.Table, lagging []*kgo.Record)
 	orders.On(0).Delete(2)
 	orders.Update(nil, orders.Row(3, 1, unchanged))
 	orders.Insert(4, 0, "moves")
-	left, arrived := changeKey(orders.On(1), 4, 0, orders.Row(5, 1, unchanged))
+	left, arrived := churn.ChangeKey(orders.On(1), 4, 0, orders.Row(5, 1, unchanged))
 	f.Produce(left)
 	return orders, append(lagging, arrived)
 }

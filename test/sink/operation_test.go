@@ -122,7 +122,7 @@ func TestAStaleWorkerIsFenced(t *testing.T) {
 	f.catchUp()
 	after := state
 	after.Truncated.Epoch = 9
-	if err := stale.Commit(f.ctx, &sink.Batch{Before: state, After: after}); !errors.Is(err, sink.ErrFenced) {
+	if err := stale.Write(f.ctx, &sink.Batch{Before: state, After: after}); !errors.Is(err, sink.ErrFenced) {
 		t.Errorf("the stale commit ended with %v", err)
 	}
 	f.want("SELECT id FROM orders ORDER BY id", "1; 2")

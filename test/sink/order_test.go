@@ -3,11 +3,6 @@
 package sink_test
 
 import (
-	"fmt"
-	"maps"
-	"math/rand/v2"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,16 +10,8 @@ import (
 
 	"github.com/colid/colid/internal/sink"
 	"github.com/colid/colid/internal/testkit"
+	"github.com/colid/colid/internal/testkit/churn"
 )
-
-// changeKey returns the two events that Debezium makes of a change of key. They share a position.
-func changeKey(table *testkit.Table, from int, fromPartition int32, row testkit.Values) (left, arrived *kgo.Record) {
-	position, now, partition := table.Position, table.Now, table.Partition
-	left = table.On(fromPartition).Event("d", table.Row(from), nil)
-	left.Headers = []kgo.RecordHeader{{Key: "__debezium.newkey", Value: []byte("{}")}}
-	table.Position, table.Now = position, now
-	return left, table.On(partition).Event("c", nil, row)
-}
 
 func TestALaggingPartitionChangesNothingButUnchangedValues(t *testing.T) {
 	f := start(t)
@@ -101,95 +88,14 @@ func TestEventsWithoutTheirKey(t *testing.T) {
 	f.want("SELECT id, doc FROM orders", "9 large")
 }
 
-// A history is a table's life, with each key in another partition after a rename of the key half way.
-type history struct {
-	table   *testkit.Table
-	random  *rand.Rand
-	rows    map[int][3]string
-	records []*kgo.Record
-	renamed int
-}
-
-func (h *history) partition(id int) int32 { return int32(id+h.renamed) % 3 }
-
-func (h *history) step(n int) {
-	id, other := h.random.IntN(8), h.random.IntN(8)
-	row, exists := h.rows[id]
-	_, taken := h.rows[other]
-	row[0] = fmt.Sprint(n)
-	sent := []any{id, n, unchanged, unchanged}
-	for i := 1; i <= 2; i++ {
-		if !exists || h.random.IntN(4) == 0 {
-			row[i] = fmt.Sprintf("v%d.%d", n, i)
-			sent[i+1] = row[i]
-		}
-	}
-	t := h.table.On(h.partition(id))
-	switch dice := h.random.IntN(100); {
-	case dice == 0:
-		clear(h.rows)
-		h.records = append(h.records, t.Event("t", nil, nil))
-	case !exists:
-		h.rows[id], h.records = row, append(h.records, t.Event("c", nil, t.Row(sent...)))
-	case dice < 15:
-		delete(h.rows, id)
-		h.records = append(h.records, t.Event("d", t.Row(id), nil))
-	case dice < 50 && !taken:
-		delete(h.rows, id)
-		sent[0] = other
-		left, arrived := changeKey(t.On(h.partition(other)), id, h.partition(id), t.Row(sent...))
-		h.rows[other], h.records = row, append(h.records, left, arrived)
-	default:
-		h.rows[id], h.records = row, append(h.records, t.Event("u", nil, t.Row(sent...)))
-	}
-}
-
-func (h *history) String() string {
-	var rows []string
-	for _, id := range slices.Sorted(maps.Keys(h.rows)) {
-		row := h.rows[id]
-		rows = append(rows, fmt.Sprint(id, " ", strings.Join(row[:], " ")))
-	}
-	return strings.Join(rows, "; ")
-}
-
-// Partitions arrive at different speeds, and Debezium repeats a stretch, yet every table ends as its source.
 func TestAnyInterleavingOfPartitionsEndsEqual(t *testing.T) {
-	const tables, steps, rounds = 24, 60, 5
 	f := start(t)
-	var histories []*history
-	var deliveries [rounds][]*kgo.Record
-	for seed := range tables {
-		h := &history{random: rand.New(rand.NewPCG(uint64(seed), 0)), rows: map[int][3]string{}}
-		h.table = f.table(fmt.Sprint("t", seed), "id int key", "n int", "a string", "b string")
-		for n := range steps {
-			if n == steps*3/4 && seed%2 == 1 {
-				h.renamed = 1
-			}
-			h.step(n)
-		}
-		histories = append(histories, h)
-		crash := h.random.IntN(len(h.records))
-		partitions := map[int32][]*kgo.Record{}
-		for _, r := range slices.Concat(h.records[:crash], h.records[max(crash-10, 0):]) {
-			partitions[r.Partition] = append(partitions[r.Partition], new(*r))
-		}
-		for partition := range int32(3) {
-			records := partitions[partition]
-			for round := range rounds {
-				count := len(records)
-				if round < rounds-1 {
-					count = h.random.IntN(count+1) * h.random.IntN(2)
-				}
-				deliveries[round], records = append(deliveries[round], records[:count]...), records[count:]
-			}
-		}
-	}
+	deliveries, want := churn.Histories(f.table)
 	for _, records := range deliveries {
 		f.Produce(records...)
 		f.catchUp()
 	}
-	for seed, h := range histories {
-		f.want(fmt.Sprintf("SELECT id, n, a, b FROM t%d ORDER BY id", seed), h.String())
+	for name, rows := range want {
+		f.want("SELECT id, n, a, b FROM "+name+" ORDER BY id", rows)
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -12,16 +12,17 @@ import (
 	"github.com/colid/colid/internal/telemetry"
 )
 
-// workerFlags are the flags of the verbs that run the transaction loop.
-type workerFlags struct {
+// WorkerFlags are the flags of the verbs that run the transaction loop.
+type WorkerFlags struct {
 	instanceID, cpuProfile string
 	logFormat, logLevel    *string
 }
 
-func addWorkerFlags(cmd *cobra.Command) *workerFlags {
-	f := &workerFlags{
-		logFormat: choiceFlag(cmd, "log-format", "the format of log lines", "text", "json"),
-		logLevel:  choiceFlag(cmd, "log-level", "the least important lines to log", "info", "debug", "warn", "error"),
+// AddWorkerFlags adds them to a verb.
+func AddWorkerFlags(cmd *cobra.Command) *WorkerFlags {
+	f := &WorkerFlags{
+		logFormat: ChoiceFlag(cmd, "log-format", "the format of log lines", "text", "json"),
+		logLevel:  ChoiceFlag(cmd, "log-level", "the least important lines to log", "info", "debug", "warn", "error"),
 	}
 	cmd.Flags().StringVar(&f.instanceID, "instance-id", "", "this worker's `name` in its group, the same across restarts (default: the host name)")
 	cmd.Flags().StringVar(&f.cpuProfile, "cpu-profile", "", "write a CPU profile to this `file`")
@@ -29,8 +30,8 @@ func addWorkerFlags(cmd *cobra.Command) *workerFlags {
 	return f
 }
 
-// run calls work with the options that the flags ask for, and exports its spans if the environment asks.
-func (f *workerFlags) run(cmd *cobra.Command, work func(consumer.Options) error) error {
+// Run calls work with the options that the flags ask for, and exports its spans if the environment asks.
+func (f *WorkerFlags) Run(cmd *cobra.Command, work func(consumer.Options) error) error {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(*f.logLevel)); err != nil {
 		return err
@@ -51,7 +52,7 @@ func (f *workerFlags) run(cmd *cobra.Command, work func(consumer.Options) error)
 		defer pprof.StopCPUProfile()
 	}
 	options := consumer.Options{InstanceID: f.instanceID, Logger: slog.New(handler)}
-	stopTracing, err := telemetry.StartTracing(cmd.Context(), processOf(cmd, options))
+	stopTracing, err := telemetry.StartTracing(cmd.Context(), ProcessOf(cmd, options))
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,8 @@ func (f *workerFlags) run(cmd *cobra.Command, work func(consumer.Options) error)
 	return work(options)
 }
 
-func processOf(cmd *cobra.Command, o consumer.Options) telemetry.Process {
+// ProcessOf describes this process to its telemetry.
+func ProcessOf(cmd *cobra.Command, o consumer.Options) telemetry.Process {
 	host, _ := os.Hostname() // the consumer reports a host with no name
 	return telemetry.Process{InstanceID: cmp.Or(o.InstanceID, host), Version: cmd.Root().Version, Log: o.Logger}
 }
