@@ -56,6 +56,7 @@ func (s *session) work(ctx context.Context, p *partition) error {
 	defer p.lane.Release()
 	p.entry = s.cluster.Catalog.Get(p.Topic)
 	p.lane.Refresh()
+	p.writer.OmitSource = s.cluster.Config.Kafka.OmitsSourceHeaders()
 	end := int64(-1)
 	if s.replay != nil {
 		end = s.ends[p.Partition]

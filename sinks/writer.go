@@ -22,6 +22,9 @@ const (
 // A Writer produces the outcomes of one source partition, in order, from one goroutine at a time.
 // It writes within whatever transaction its client has open.
 type Writer struct {
+	// OmitSource leaves out the three headers that say where a record came from. Dead letters keep theirs.
+	OmitSource bool
+
 	client           *kgo.Client
 	answers          *Answers
 	topic, partition []byte
@@ -134,10 +137,12 @@ func (w *Writer) Write(ctx context.Context, to *Topic, partition int32, source *
 			h.Value = buffer[at:]
 		}
 	}
-	digits := len(buffer)
-	buffer = strconv.AppendInt(buffer, source.Offset, 10)
-	c.headers = append(c.headers, kgo.RecordHeader{Key: HeaderTopic, Value: w.topic},
-		kgo.RecordHeader{Key: HeaderPartition, Value: w.partition}, kgo.RecordHeader{Key: HeaderOffset, Value: buffer[digits:]})
+	if !w.OmitSource {
+		digits := len(buffer)
+		buffer = strconv.AppendInt(buffer, source.Offset, 10)
+		c.headers = append(c.headers, kgo.RecordHeader{Key: HeaderTopic, Value: w.topic},
+			kgo.RecordHeader{Key: HeaderPartition, Value: w.partition}, kgo.RecordHeader{Key: HeaderOffset, Value: buffer[digits:]})
+	}
 	c.bytes, c.records = buffer, slices.Grow(c.records, 1)[:len(c.records)+1]
 	r := &c.records[len(c.records)-1] // cleared, and filled in place since a Record is large
 	r.Topic, r.Partition, r.Timestamp, r.Context = to.Name, partition, source.Timestamp, ctx

@@ -51,11 +51,15 @@ type Config struct {
 type Kafka struct {
 	Brokers            []string      `yaml:"brokers" doc:"Bootstrap addresses, each host:port."`
 	Compression        string        `yaml:"compression" enum:"snappy,lz4,zstd,gzip,none" doc:"For output records. Default: snappy."`
+	SourceHeaders      string        `yaml:"source_headers" enum:"add,omit" doc:"Whether output records get the three colid.source headers, which sinks need. Default: add."`
 	SessionTimeout     time.Duration `yaml:"session_timeout" doc:"How long a dead worker keeps its partitions. Default: 15s."`
 	TransactionTimeout time.Duration `yaml:"transaction_timeout" doc:"How long a dead worker's transaction can keep readers waiting. Default: 20s."`
 	TLS                *TLS          `yaml:"tls" short:"enabled" doc:"true, or a block of certificates."`
 	SASL               *SASL         `yaml:"sasl" doc:"How to log in."`
 }
+
+// OmitsSourceHeaders reports whether output records go without the headers that say where they came from.
+func (k *Kafka) OmitsSourceHeaders() bool { return k.SourceHeaders == "omit" }
 
 // Registry says how to reach the schema registry.
 type Registry struct {
@@ -134,6 +138,8 @@ func (c *Config) check(root *tree) error {
 		return root.near("topics").errorf("there is nothing to read: list the source topics under topics, or give a topic_pattern")
 	case c.CommitInterval > c.Kafka.TransactionTimeout/2:
 		return root.near("commit_interval").errorf("commit_interval must be at most half of kafka.transaction_timeout, which is %s", c.Kafka.TransactionTimeout)
+	case c.Kafka.OmitsSourceHeaders() && len(c.Sinks) > 0:
+		return root.near("kafka", "source_headers").errorf("sinks need these headers to order rows and to follow a replay: remove this key, or the sinks")
 	}
 	for _, broker := range c.Kafka.Brokers {
 		if !isHostPort(broker) {

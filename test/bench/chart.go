@@ -53,7 +53,7 @@ func drawChart(path, workload string, results []result) error {
 	speeds, memories := bars(results, sample.perCPUSecond, longestBar), bars(lastTurnOf(results), sample.peakMiB, longestShort)
 	c := chart{Workload: workload, Hardware: machine, Runs: len(results[0].samples), Height: chartTop + chartRow*len(results) + chartFoot}
 	for i, result := range results {
-		ours := result.name == "colid" || result.name == "telemetry"
+		ours := slices.Contains([]string{"colid", "bare", "telemetry"}, result.name)
 		c.Lines = append(c.Lines, chartLine{result.title, chartTop + chartRow*i, ours, speeds[i], memories[i]})
 	}
 	var svg bytes.Buffer

@@ -17,7 +17,7 @@ import (
 const heldStatus = 2
 
 const colidConfig = `name: %[1]s
-kafka: {brokers: [%[2]q], compression: %[3]s}
+kafka: {brokers: [%[2]q], %[3]s}
 registry: {url: %[4]q}
 commit_interval: %[5]s
 topics: [%[6]s]
@@ -39,7 +39,7 @@ type colidSetup struct {
 	env    []string
 	binary string // the one under test if empty
 
-	omitDropped bool
+	omitDropped, omitHeaders bool
 }
 
 func (r *rig) colid(setup colidSetup) contender {
@@ -62,8 +62,12 @@ func (r *rig) startColid(ctx context.Context, j job, setup colidSetup, arguments
 	if setup.omitDropped {
 		dropped = "omit"
 	}
+	kafka := "compression: " + r.compression
+	if setup.omitHeaders {
+		kafka += ", source_headers: omit"
+	}
 	path := filepath.Join(r.dir, j.name+".yaml")
-	config := fmt.Sprintf(colidConfig, j.name, broker, r.compression, r.Registry, r.commitInterval, strings.Join(topicsOf(j.sources), ", "), dropped)
+	config := fmt.Sprintf(colidConfig, j.name, broker, kafka, r.Registry, r.commitInterval, strings.Join(topicsOf(j.sources), ", "), dropped)
 	if err := os.WriteFile(path, []byte(config+setup.config), 0o600); err != nil {
 		return nil, err
 	}

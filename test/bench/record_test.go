@@ -58,7 +58,7 @@ func newLane(b *testing.B, s *source, format string) *projector.Lane {
 	schemas, err := registry.New(server.URL())
 	harness.Require(b, err)
 	harness.Require(b, s.prepare(b.Context(), schemas.API))
-	text := fmt.Sprintf(colidConfig, "record", "localhost:9092", "snappy", server.URL(), "100ms", s.topic, "keep")
+	text := fmt.Sprintf(colidConfig, "record", "localhost:9092", "compression: snappy", server.URL(), "100ms", s.topic, "keep")
 	c, err := config.Parse("colid.yaml", text+"  format: "+format+"\n")
 	harness.Require(b, err)
 	store := catalog.NewMemory(s.topic, catalog.State{Settings: c.Table(s.topic)})

@@ -19,7 +19,7 @@ func TestEverySectionRuns(t *testing.T) {
 		t.Skip("the benchmark reads /proc")
 	}
 	chart := filepath.Join(t.TempDir(), "chart.svg")
-	arguments := strings.Fields("-contenders copy,headers,colid,release,telemetry,goavro -records 4000 -runs 1 -rounds 1 -topics 10 -changes 20 -window 1s")
+	arguments := strings.Fields("-contenders copy,bare,headers,colid,release,telemetry,goavro -records 4000 -runs 1 -rounds 1 -topics 10 -changes 20 -window 1s")
 	binary, err := harness.ColidBinary() // which saves building the release
 	harness.Require(t, err)
 	var quick []string
@@ -39,7 +39,7 @@ func TestEverySectionRuns(t *testing.T) {
 		Titles []string `xml:"g>text"`
 	}
 	harness.Require(t, xml.Unmarshal(svg, &drawn))
-	if len(drawn.Titles) != 6 {
-		t.Errorf("the chart shows %q, want the six contenders", drawn.Titles)
+	if len(drawn.Titles) != 7 {
+		t.Errorf("the chart shows %q, want the seven contenders", drawn.Titles)
 	}
 }

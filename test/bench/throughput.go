@@ -8,7 +8,7 @@ import (
 	"github.com/colid/colid/test/internal/released"
 )
 
-var contenderNames = []string{"copy", "headers", "colid", "twin", "release", "telemetry", "streams", "goavro", "connect"}
+var contenderNames = []string{"copy", "bare", "headers", "colid", "twin", "release", "telemetry", "streams", "goavro", "connect"}
 
 // A turn has this fraction of the backlog. Records in JSON are over ten times as large.
 const (
@@ -22,6 +22,7 @@ func (r *rig) throughput(ctx context.Context) error {
 	results, err := r.race(ctx, model, r.chosen(
 		entrant{contender: r.titledColid("colid, a second time", colidSetup{name: "twin"})},
 		entrant{contender: r.plainCopy()},
+		entrant{contender: r.colidWithoutHeaders()},
 		entrant{contender: r.copyWithHeaders()},
 		entrant{contender: r.plainColid()},
 		entrant{contender: r.streams(), slowness: 2, jvm: true},
@@ -37,6 +38,7 @@ func (r *rig) throughput(ctx context.Context) error {
 	r.heading("Throughput", workload+".")
 	r.printRace(results, []comparison{
 		{"colid against the copy with headers", "colid", "headers", 0.85},
+		{"colid without headers against the plain copy", "bare", "copy", 0.75},
 		{"colid against the plain copy", "colid", "copy", 0.75},
 		{"colid against Kafka Streams", "colid", "streams", 5},
 		{"colid against goavro maps", "colid", "goavro", 10},
@@ -86,6 +88,15 @@ func (r *rig) workload(model *source, format string) string {
 func (r *rig) titledColid(title string, setup colidSetup) contender {
 	c := r.colid(setup)
 	c.title = title
+	return c
+}
+
+func (r *rig) colidWithoutHeaders() contender {
+	c := r.titledColid("colid without headers", colidSetup{name: "bare", omitHeaders: true})
+	c.expected = func(v values, row string) {
+		copied(v, row)
+		normalised(v, row)
+	}
 	return c
 }
 
