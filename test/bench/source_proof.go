@@ -19,50 +19,34 @@ func init() {
 	sections = slices.Insert(sections, len(sections)-1, section{"source", (*rig).withSource})
 }
 
-// withSource runs colid on one backlog with and without a PostgreSQL source that proves every record.
+// withSource races colid with and without a PostgreSQL source that proves every record.
 func (r *rig) withSource(ctx context.Context) error {
-	backlog := orders("proven", r.records, 20)
-	backlog.early = true
-	if err := r.load(ctx, backlog); err != nil {
-		return err
-	}
+	model := orders("proven", r.records/avroTurnsPerBacklog, 20)
+	model.early = true
 	postgres, err := harness.StartPostgres(ctx)
 	if err != nil {
 		return err
 	}
 	defer postgres.Close()
-	if err := createShop(ctx, postgres, backlog, r.topics); err != nil {
+	if err := createShop(ctx, postgres, model, r.topics); err != nil {
 		return err
 	}
 	proven := contender{"source", "colid with a source", normalised, func(ctx context.Context, j job) (*worker, error) {
 		return r.startProven(ctx, j, postgres.URL("shop"))
 	}}
-	measured, err := r.rounds(
-		func() (sample, error) { return r.drain(ctx, r.plainColid(), backlog) },
-		func() (sample, error) { return r.drain(ctx, proven, backlog) },
-	)
+	results, err := r.race(ctx, model, []entrant{{contender: r.plainColid()}, {contender: proven}})
 	if err != nil {
 		return err
 	}
-	r.heading("With a source", fmt.Sprintf("`colid run` on %s updates, with a source of %s tables.", count(r.records), count(r.topics)))
-	without, with := measured[0], measured[1]
-	ratios := make([]float64, len(with)) // of each round, since the machine's speed drifts between them
-	for i := range with {
-		ratios[i] = with[i].perCPUSecond() / without[i].perCPUSecond()
-	}
-	ratio := quantile(ratios, 0.5)
-	r.table([][]string{
-		{"source", "records per CPU-second", "records per second", "against none", "target"},
-		{"none", without.spread(sample.perCPUSecond), without.spread(sample.perSecond), "1", "none"},
-		{"PostgreSQL", with.spread(sample.perCPUSecond), with.spread(sample.perSecond), fmt.Sprintf("%.2f times", ratio), target(ratio >= 0.95, "at least 0.95")},
-	})
+	r.heading("With a source", fmt.Sprintf("%s. The source has %s tables.", r.workload(model, "Avro"), count(r.topics)))
+	r.printRace(results, []comparison{{"with a source against without", "source", "colid", 0.95}})
 	return nil
 }
 
-// createShop makes a database with the backlog's table among others like it.
-func createShop(ctx context.Context, postgres *harness.Postgres, backlog *source, tables int) error {
+// createShop makes a database with the model's table among others like it.
+func createShop(ctx context.Context, postgres *harness.Postgres, model *source, tables int) error {
 	var columns []string
-	for _, c := range backlog.columns(backlog.versions - 1) {
+	for _, c := range model.columns(model.versions - 1) {
 		columns = append(columns, c.name+" text")
 	}
 	statements := []string{"CREATE TABLE orders (" + strings.Join(columns, ", ") + ")"}
@@ -75,7 +59,7 @@ func createShop(ctx context.Context, postgres *harness.Postgres, backlog *source
 	return postgres.Exec(ctx, "shop", strings.Join(statements, ";"))
 }
 
-// startProven gives the job's catalog a look from before the backlog, since nothing is proven before the first look.
+// startProven gives the job's catalog a look from before the records, since nothing is proven before the first look.
 func (r *rig) startProven(ctx context.Context, j job, url string) (*worker, error) {
 	db, err := evidence.Inspect(ctx, config.Secret{Value: url})
 	if err != nil {

@@ -39,6 +39,7 @@ func unmarshal(text []byte, pointer reflect.Value) error {
 	decoder.DisallowUnknownFields()
 	strict := decoder.Decode(pointer.Interface())
 	if strict == nil && decoder.InputOffset() == int64(len(text)) {
+		trim(pointer.Elem())
 		return nil
 	}
 	pointer.Elem().SetZero()
@@ -46,6 +47,26 @@ func unmarshal(text []byte, pointer reflect.Value) error {
 		return err
 	}
 	return fmt.Errorf("%w %s", ErrUnknownField, strings.TrimPrefix(strict.Error(), "json: unknown field "))
+}
+
+// trim takes from a value's lists the spare room that decoding has left, since the value may be kept for months.
+func trim(v reflect.Value) {
+	switch l := layoutOf(v.Type()); {
+	case l.whole:
+	case v.Kind() == reflect.Struct:
+		for _, m := range l.members {
+			if field := v.FieldByIndex(m.index); !isScalar(field) {
+				trim(field)
+			}
+		}
+	case v.Kind() == reflect.Slice:
+		if v.Cap() > v.Len() {
+			v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
+		}
+		for i := range v.Len() {
+			trim(v.Index(i))
+		}
+	}
 }
 
 // A layout is how encoding/json sees a type.
