@@ -18,7 +18,14 @@ import (
 	"github.com/colid/colid/internal/outcome"
 )
 
-const adminTimeout = 10 * time.Second
+const (
+	adminTimeout = 10 * time.Second
+	// rivalReturnsWithin is how soon a living process takes an instance ID back. Only that shows that there is one,
+	// since a late request of a dead process fences a worker too.
+	rivalReturnsWithin = 30 * time.Second
+)
+
+var errRival = errors.New("another worker of this sink has the instance ID")
 
 // GroupName returns the consumer group in which a sink's workers share its tables.
 func GroupName(c *cluster.Cluster, sink string) string { return c.Config.Name + ".sink." + sink }
@@ -67,7 +74,7 @@ func join(ctx context.Context, c *cluster.Cluster, sink string, o Options) (g *g
 // OnGroupManageError implements kgo.HookGroupManageError.
 func (g *group) OnGroupManageError(err error) {
 	if errors.Is(err, kerr.FencedInstanceID) {
-		err = outcome.Fatal(fmt.Errorf("another worker of this sink has the instance ID %s: give each its own with --instance-id", g.instanceID))
+		err = outcome.Fatal(fmt.Errorf("%w %s: give each its own with --instance-id", errRival, g.instanceID))
 	}
 	if !outcome.IsOutage(err) {
 		g.mu.Lock()
@@ -81,6 +88,23 @@ func (g *group) err() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.fatal
+}
+
+// stayInGroup takes the worker's instance ID back, unless it has just done so.
+func (w *worker) stayInGroup(ctx context.Context) error {
+	err := w.group.err()
+	if !errors.Is(err, errRival) || time.Since(w.rejoinedAt) < rivalReturnsWithin {
+		return err
+	}
+	w.Logger.Warn("the group has fenced this worker, which joins it again")
+	w.group.leave(ctx)
+	again, err := join(ctx, w.cluster, w.name, w.Options)
+	if err != nil {
+		return err
+	}
+	w.group, w.rejoinedAt = again, time.Now()
+	w.group.subscribe(slices.Collect(maps.Keys(w.partitions)))
+	return nil
 }
 
 func (g *group) subscribe(topics []string) {

@@ -30,11 +30,12 @@ const (
 // A worker is one process of a sink. Only its writes run on other goroutines than Run's.
 type worker struct {
 	Options
-	cluster  *cluster.Cluster
-	name     string
-	settings config.Sink
-	target   Target
-	group    *group
+	cluster    *cluster.Cluster
+	name       string
+	settings   config.Sink
+	target     Target
+	group      *group
+	rejoinedAt time.Time
 	// client reads the owned tables' partitions, outside the group, from the target's offsets.
 	client *kgo.Client
 
@@ -70,7 +71,7 @@ func Run(ctx context.Context, c *cluster.Cluster, name string, target Target, o 
 	if w.group, err = join(ctx, c, name, o); err != nil {
 		return err
 	}
-	defer w.group.leave(ctx)
+	defer func() { w.group.leave(ctx) }()
 	if o.UntilCaughtUp {
 		if err := w.pinEnds(ctx); err != nil {
 			return err
@@ -143,7 +144,7 @@ func (w *worker) patience() time.Duration {
 
 // tend follows the catalog and the group, and does for each table what no record brings about.
 func (w *worker) tend(ctx context.Context) {
-	w.fatal = errors.Join(w.fatal, w.cluster.Catalog.Err(), w.group.err())
+	w.fatal = errors.Join(w.fatal, w.cluster.Catalog.Err(), w.stayInGroup(ctx))
 	if w.fatal != nil {
 		return
 	}
