@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,6 +28,12 @@ import (
 )
 
 const unchanged = "__debezium_unavailable_value"
+
+// These tests mostly wait for the broker, so more of them run at once than there are cores.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the command line is parsed later, and wins
+	m.Run()
+}
 
 // A lake is a warehouse that tests read with the library's scanner, which the sink does not use.
 type lake struct {
@@ -50,7 +59,8 @@ func (l lake) load(name string) *tables.Table {
 	}
 	hint, err := os.ReadFile(filepath.Join(l.dir, name, "metadata", "version-hint.text"))
 	l.must(err)
-	path := filepath.Join(l.dir, name, "metadata", "v"+string(hint)+".metadata.json")
+	path, err := filepath.EvalSymlinks(filepath.Join(l.dir, name, "metadata", "v"+string(hint)+".metadata.json"))
+	l.must(err)
 	loaded, err := tables.NewFromLocation(l.ctx, strings.Split(name, "/"), path, localFS, directory(l.dir))
 	l.must(err)
 	return loaded
@@ -132,16 +142,20 @@ type fixture struct {
 	// settings are every table's, and sinkKeys more keys of the sink.
 	settings, sinkKeys string
 	topLevel           []string
+	// intercept, if set, takes the place of each commit to a copy.
+	intercept func(commit func() error) error
 }
 
 func newLake(t *testing.T) lake {
-	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	return lake{t, ctx, t.TempDir()}
 }
 
-func start(t *testing.T) *fixture { return &fixture{lake: newLake(t), Cluster: testkit.Start(t)} }
+func start(t *testing.T) *fixture {
+	t.Parallel()
+	return &fixture{lake: newLake(t), Cluster: testkit.Start(t)}
+}
 
 // table makes a source table of PostgreSQL's with three partitions.
 func (f *fixture) table(name string, columns ...string) *testkit.Table {
@@ -175,13 +189,60 @@ func (f *fixture) project() {
 }
 
 func (f *fixture) runSink(ctx context.Context, c *cluster.Cluster, o sink.Options) error {
-	target, err := Open(ctx, c.Config, "lake", f.log())
+	opened, err := Open(ctx, c.Config, "lake", f.log())
 	if err != nil {
 		return err
 	}
-	defer target.Close()
+	defer opened.Close()
+	t := opened.(*target)
+	if f.intercept != nil {
+		t.catalog = intercepted{t.catalog, f.intercept}
+	}
 	o.Logger, o.InstanceID = f.log(), "only"
-	return sink.Run(ctx, c, "lake", target, o)
+	return sink.Run(ctx, c, "lake", opened, o)
+}
+
+type intercepted struct {
+	tableCatalog
+	intercept func(commit func() error) error
+}
+
+func (c intercepted) CommitTable(ctx context.Context, name tables.Identifier, conditions []tables.Requirement, updates []tables.Update) (metadata tables.Metadata, location string, err error) {
+	commit := func() (err error) {
+		metadata, location, err = c.tableCatalog.CommitTable(ctx, name, conditions, updates)
+		return err
+	}
+	if slices.Equal(name, nameListTable) {
+		err = commit()
+	} else {
+		err = c.intercept(commit)
+	}
+	return metadata, location, err
+}
+
+// startBoth leaves the worker and the sink running until the test ends, or stop is called. It counts the events that the sink has committed.
+func (f *fixture) startBoth() (events *atomic.Int64, stop func()) {
+	ctx, cancel := context.WithCancel(f.ctx)
+	c, ended, events := f.open(), make(chan error, 2), new(atomic.Int64)
+	go func() {
+		ended <- consumer.Run(ctx, f.Config, consumer.RunOptions{Options: consumer.Options{Logger: f.log()}})
+	}()
+	go func() {
+		ended <- f.runSink(ctx, c, sink.Options{OnCommit: func(_ string, n int) { events.Add(int64(n)) }})
+	}()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := errors.Join(<-ended, <-ended); err != nil {
+			f.t.Error(err)
+		}
+	})
+	f.t.Cleanup(stop)
+	return events, stop
+}
+
+func (f *fixture) awaitEvents(events *atomic.Int64, count int) {
+	f.t.Helper()
+	testkit.Eventually(f.t, fmt.Sprint(count, " events are committed"), func() bool { return events.Load() >= int64(count) })
 }
 
 // try runs the worker and then the sink, and returns the sink's holds.

@@ -3,6 +3,8 @@ package iceberg
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -153,7 +155,7 @@ func (t *table) expireSnapshots(ctx context.Context) {
 	if err == nil {
 		_, err = tx.Commit(ctx)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // the library also removes what an earlier expiry has
 		t.log.Warn("could not expire snapshots", "topic", t.state.Topic, "error", err)
 	}
 }
