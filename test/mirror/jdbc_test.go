@@ -56,11 +56,27 @@ func (p *peer) ends(ctx context.Context) (kadm.Offsets, error) {
 	return ends, err
 }
 
-// catchUp returns why the connector has stopped, if it has.
-func (p *peer) catchUp(ctx context.Context) (stopped string) {
+// lastEvents returns the offset after each partition's last event. The sink never commits a tombstone that it has filtered out.
+func (p *peer) lastEvents(ctx context.Context) kadm.Offsets {
 	ends, err := p.ends(ctx)
 	harness.Require(p.t, err)
-	err = p.connect.Await(ctx, p.connector(), func(ctx context.Context) error {
+	var last kadm.Offsets
+	for topic := range ends {
+		records, err := harness.ReadCommitted(ctx, p.Kafka.Brokers(), topic)
+		harness.Require(p.t, err)
+		for _, record := range records {
+			if record.Value != nil {
+				last.AddOffset(topic, record.Partition, record.Offset+1, -1)
+			}
+		}
+	}
+	return last
+}
+
+// catchUp returns why the connector has stopped, if it has.
+func (p *peer) catchUp(ctx context.Context) (stopped string) {
+	ends := p.lastEvents(ctx)
+	err := p.connect.Await(ctx, p.connector(), func(ctx context.Context) error {
 		committed, err := p.Kafka.Admin.FetchOffsets(ctx, "connect-"+p.connector())
 		ends.Each(func(end kadm.Offset) {
 			if committed[end.Topic][end.Partition].At < end.At {
