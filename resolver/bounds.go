@@ -141,7 +141,8 @@ func (p picker) pick(h *handover) (at Position, cuts bool) {
 		at = atTime(e.Number, h.time)
 	} else if later := tl.from(at); later < len(tl.versions) {
 		earlier := p.neighbour(later, -1)
-		if earlier >= 0 && tl.versions[earlier].latest().Position.before(at) && !p.sharesGap(h, earlier, later) && p.shows(h, earlier, later) {
+		inGap := earlier >= 0 && tl.versions[earlier].latest().Position.before(at)
+		if inGap && !p.sharesGap(h, earlier, later) && p.shows(h, earlier, later) && !p.mustCut(at, earlier, later) {
 			return p.take(h, later), false
 		}
 	}
@@ -149,6 +150,12 @@ func (p picker) pick(h *handover) (at Position, cuts bool) {
 		return never, true
 	}
 	return at, true
+}
+
+// mustCut reports whether only the proof tells two versions apart. Then nothing but the position places a doubtful record between them.
+func (p picker) mustCut(at Position, earlier, later int) bool {
+	from, to := &p.timeline.versions[earlier], &p.timeline.versions[later]
+	return at != to.At.Position && from.Proof == to.Proof && p.timeline.sameFields(p.fields[earlier], p.fields[later], "", true)
 }
 
 // sharesGap reports whether a name has a second position between two versions. A schema that is yet to arrive lies there.

@@ -200,6 +200,7 @@ func (c *tableCase) takePlace(input string) (rest string) {
 }
 
 // prove takes "doubt" in place of the identities for a change that the source cannot explain.
+// Then each or=1,2 is a reading, the likeliest first, and each at=OFFSET a likely place.
 func (c *tableCase) prove(words []string) {
 	c.proof = &resolver.Proof{Table: words[0]}
 	for _, word := range words[1:] {
@@ -207,6 +208,16 @@ func (c *tableCase) prove(words []string) {
 		if id == "doubt" {
 			c.proof.Doubt = "it was not watched"
 			_, _ = fmt.Sscanf(was, "%d-%d", &c.proof.From.Offset, &c.proof.Through.Offset) // the range is optional
+			continue
+		}
+		if id == "or" {
+			c.proof.Readings = append(c.proof.Readings, strings.Split(was, ","))
+			continue
+		}
+		if id == "at" {
+			offset, err := strconv.ParseInt(was, 10, 64)
+			c.must(err)
+			c.proof.Candidates = append(c.proof.Candidates, resolver.Position{Offset: offset})
 			continue
 		}
 		c.proof.Columns = append(c.proof.Columns, id)

@@ -331,6 +331,9 @@ func (e *editor) newcomer(name string) *draftEntry {
 	if c := e.claimIn(name, e.later); c != nil && c.isShown() && c.first >= e.later && e.earlier != e.later {
 		return e.draftOf(c.owner)
 	}
+	if n := e.provenSuccessor(name); n != nil {
+		return e.draftOf(n)
+	}
 	return e.draftOf(&node{Column: Column{ID: e.before.LastID + 1}, parent: e.record, wanted: name})
 }
 
@@ -366,7 +369,7 @@ func (e *editor) takeOver(d *draftEntry, name string) {
 	if i < 0 {
 		contested = contested || slices.ContainsFunc(d.names, func(a Alias) bool { return e.lists(a, name) })
 		i, d.names = len(d.names), append(d.names, Alias{Name: path})
-		if c := e.claimIn(name, e.later); c != nil && c.isShown() && c.last >= e.later {
+		if c := e.claimIn(name, e.later); c != nil && c.isShown() && c.last >= e.later && d.column != e.provenSuccessor(name) {
 			d.names[i].UntilPosition = c.Until
 		}
 	}

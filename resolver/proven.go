@@ -236,7 +236,7 @@ func (sc *scope) checkDoubt() error {
 		settled = crossed || !visible || own.Confirmed || slices.ContainsFunc(bounds, gap.Contains)
 	}
 	if window, open := sc.doubtfulSpan(); open && tl.added != 0 && (tl.added < 0 || tl.looksLike(tl.added-1, window.Since.Epoch)) {
-		settled = sc.declaresWithin(window) || sc.wasSettledWithin(window)
+		settled = sc.declaresWithin(window) || sc.wasSettledWithin(window) || sc.isProvenByEarlierRows()
 	}
 	if settled {
 		return nil
