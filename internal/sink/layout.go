@@ -49,7 +49,7 @@ func (t *table) layoutOf(schema *avroid.Schema) (*layout, error) {
 		if !fits(field.Type, column.Type) {
 			return nil, Blocked(CodeTypeChanged, fmt.Sprintf("%s is %s in the target, and %s in the record", column.Name, column.Type, field.Type), fixReplay)
 		}
-		l.inputs[place] = append(l.inputs[place], input{i, t.target.Encoder(afterMerges(t.entry.Table, sources[i]), column, t.state.Log)})
+		l.inputs[place] = append(l.inputs[place], input{i, t.target.Encoder(withFieldsOf(t.entry.Table, column.ID, sources[i]), column, t.state.Log)})
 		l.columns = append(l.columns, column.ID)
 	}
 	slices.Sort(l.columns)
@@ -57,13 +57,25 @@ func (t *table) layoutOf(schema *avroid.Schema) (*layout, error) {
 	return l, nil
 }
 
-// afterMerges gives a record's column, and its fields, the IDs that take their values.
-func afterMerges(table resolver.Table, c avroid.Column) avroid.Column {
-	c.ID = destination(table, c.ID)
-	for i, field := range c.Fields {
-		c.Fields[i] = afterMerges(table, field)
+// withFieldsOf gives the fields of a record's column the IDs that take their values in a column of the table, and a mirror none.
+// The two columns differ after a merge, which leaves each with its own fields. Those then go by name, as the source's do.
+func withFieldsOf(table resolver.Table, column int, from avroid.Column) avroid.Column {
+	for i, field := range from.Fields {
+		known, _ := table.Column(field.ID)
+		isNamesake := func(c resolver.Column) bool {
+			return c.Within == column && c.MirrorOf == 0 && sourceName(table, c.ID) == sourceName(table, field.ID)
+		}
+		switch namesake := slices.IndexFunc(table.Columns, isNamesake); {
+		case known.MirrorOf != 0:
+			field.ID = 0
+		case known.Within != column && namesake >= 0:
+			field.ID = destination(table, table.Columns[namesake].ID)
+		default:
+			field.ID = destination(table, field.ID)
+		}
+		from.Fields[i] = withFieldsOf(table, field.ID, field)
 	}
-	return c
+	return from
 }
 
 // cell encodes one column's value into the room of scratch. A value wins over a placeholder, and that over a null.

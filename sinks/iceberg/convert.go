@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -11,7 +12,10 @@ import (
 	"github.com/colid/colid/internal/sink"
 )
 
-var errTooManyDigits = errors.New("it has more digits than the column's type, which Iceberg cannot widen further")
+var (
+	errTooManyDigits = errors.New("it has more digits than the column's type, which Iceberg cannot widen further")
+	errNoSuchField   = errors.New("it has a field that the column which it was merged into lacks; a replay to a new topic would give both the same")
+)
 
 // A conversion appends a cell as another type has it, exactly or not at all.
 type conversion func(dst, cell []byte) ([]byte, error)
@@ -62,7 +66,7 @@ func collectionConverter(from, to []field) conversion {
 	}
 }
 
-// structConverter moves each field's value to the field that it has been merged into, if any.
+// structConverter moves each field's value to the field that it has been merged into, if any. Between two structs, fields go by name.
 func structConverter(from, to []field) conversion {
 	return func(dst, data []byte) ([]byte, error) {
 		cells := make([]sink.Cell, len(to))
@@ -70,12 +74,12 @@ func structConverter(from, to []field) conversion {
 			if cell.Kind != sink.Value {
 				continue
 			}
-			place := placeOf(to, from[i].id)
-			if from[i].mergedInto != 0 {
-				place = placeOf(to, from[i].mergedInto)
+			place := placeOf(to, cmp.Or(from[i].mergedInto, from[i].id))
+			if place < 0 {
+				place = slices.IndexFunc(to, func(f field) bool { return f.name == from[i].name })
 			}
 			if place < 0 {
-				return dst, fmt.Errorf("the column has no place for the field %s", from[i].name)
+				return dst, errNoSuchField
 			}
 			cell, err := converter(from[i], to[place]).cell(cell)
 			if err != nil {

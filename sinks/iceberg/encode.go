@@ -169,7 +169,7 @@ func mapEncoder(value sink.Encoder) sink.Encoder {
 	}
 }
 
-// structEncoder skips the fields that the table lacks, which are mirrors. After a merge two may feed one, and a value wins over a null.
+// structEncoder skips mirrors, which have no ID. After a merge two fields may feed one, and a value wins over a null.
 func structEncoder(from []avroid.Column, to []field, log resolver.Log) sink.Encoder {
 	places, encoders := make([]int, len(from)), make([]func(avroid.Value) (sink.Cell, error), len(from))
 	for i, source := range from {
@@ -182,8 +182,11 @@ func structEncoder(from []avroid.Column, to []field, log resolver.Log) sink.Enco
 	return func(dst []byte, v avroid.Value) (_ []byte, err error) {
 		clear(cells)
 		for i, item := range slices.Collect(v.Items()) {
-			if places[i] < 0 || item.IsNull() {
+			if from[i].ID == 0 || item.IsNull() {
 				continue
+			}
+			if places[i] < 0 {
+				return dst, errNoSuchField
 			}
 			cells[places[i]], err = encoders[i](item)
 			if err != nil {

@@ -1,8 +1,10 @@
 package iceberg
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"os"
 	"strings"
 	"testing"
 
@@ -238,6 +240,27 @@ func TestNestedFieldsHaveTheCatalogsIDs(t *testing.T) {
 	f.want("orders", "id lines tags", `1 [{"n":null,"sku":"a"}] [{"key":"k","value":1}]; 2 [] null; 3 [{"n":2,"sku":"b"}] null`)
 	const merged = `{"__dpone__dropped__town_11":null,`
 	f.want("orders", "id address", `1 `+merged+`"town":"Oslo","zip":150}; 2 `+merged+`"town":null,"zip":null}; 3 `+merged+`"town":"Bergen","zip":1099511627776}`)
+}
+
+func TestALateMergeOfTwoStructsKeepsTheirFields(t *testing.T) {
+	f := start(t)
+	orders, wider := f.table("orders", "id int key", "address struct<city:string,zip:int>"), f.table("wider", "id int key", "address struct<city:string>")
+	orders.Insert(1, object{"city": "Oslo", "zip": 150})
+	wider.Insert(1, object{"city": "Oslo"})
+	orders.Alter("rename address place", "retype place struct<zip:int,city:string>")
+	wider.Alter("rename address place", "retype place struct<city:string,zip:int>")
+	orders.Insert(2, object{"city": "Bergen", "zip": 5003})
+	wider.Insert(2, object{"city": "Bergen", "zip": 5003})
+	f.catchUp()
+	f.apply(alias("address", "place"))
+	for range 2 {
+		holds := f.try()
+		f.want("orders", "id place", `1 {"city":"Oslo","zip":150}; 2 {"city":"Bergen","zip":5003}`)
+		if h := holds[wider.Topic]; !strings.Contains(h.Message, errNoSuchField.Error()) {
+			t.Errorf("the hold is %+v", h)
+		}
+		f.must(errors.Join(os.RemoveAll(f.load("orders").Location()), os.RemoveAll(f.load("wider").Location()))) // and again from the start
+	}
 }
 
 func TestAFileIsSkippedOnlyIfItsBoundsAllow(t *testing.T) {
