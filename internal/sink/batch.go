@@ -46,6 +46,18 @@ func (b *Batch) keep(data Row) Row {
 	return b.memory[start:len(b.memory):len(b.memory)]
 }
 
+// expect makes room for so many more events, of a table with a key or without.
+func (b *Batch) expect(events int, hasKey bool) {
+	b.Events = slices.Grow(b.Events, events)
+	if !hasKey {
+		return
+	}
+	b.Keys, b.first, b.last = slices.Grow(b.Keys, events), slices.Grow(b.first, events), slices.Grow(b.last, events)
+	if b.places == nil {
+		b.places = make(map[string]int, events)
+	}
+}
+
 // add copies an event into the batch. key is nil if the table has none.
 func (b *Batch) add(key Row, e Event) {
 	place := int32(len(b.Events))

@@ -22,7 +22,6 @@ import (
 type decoder struct {
 	lane               *projector.Lane
 	layouts            map[*avroid.Schema]*layout
-	cursor, keyCursor  avroid.Cursor
 	values, keyValues  []avroid.Value
 	row, key, otherKey Row
 	scratch            []byte
@@ -152,12 +151,9 @@ func (t *table) nameAfter(r *record) error {
 }
 
 func (t *table) takeEvent(r *record, e Event) error {
-	key, value := t.lane.Bodies()
-	if err := r.seen.Value.Scan(&t.cursor, value); err != nil {
-		return err
-	}
+	key, value := t.lane.Cursors()
 	reader := r.value.reader
-	e.Op = reader.Op(&t.cursor)
+	e.Op = reader.Op(value)
 	switch e.Op {
 	case 't':
 		if e.Position.Compare(t.state.Truncated) > 0 {
@@ -165,9 +161,9 @@ func (t *table) takeEvent(r *record, e Event) error {
 		}
 		return nil
 	case 'd':
-		t.values = reader.Before(t.values[:0], &t.cursor)
+		t.values = reader.Before(t.values[:0], value)
 	default:
-		t.values = reader.After(t.values[:0], &t.cursor)
+		t.values = reader.After(t.values[:0], value)
 	}
 	delete(t.lastDeleted, r.Partition)
 	if len(t.values) == 0 && (e.Op != 'd' || r.keyMap == nil) {
@@ -191,10 +187,7 @@ func (t *table) takeEvent(r *record, e Event) error {
 	}
 	keyMap, keyValues := r.value, t.values
 	if sameKey && r.keyMap != nil {
-		if err := r.seen.Key.Scan(&t.keyCursor, key); err != nil {
-			return err
-		}
-		t.keyValues = r.keyMap.reader.After(t.keyValues[:0], &t.keyCursor)
+		t.keyValues = r.keyMap.reader.After(t.keyValues[:0], key)
 		keyMap, keyValues = r.keyMap, t.keyValues
 	}
 	var err error
@@ -221,7 +214,8 @@ func (t *table) takeEvent(r *record, e Event) error {
 // splitKeyChange makes a delete and a create of an update that changes the key. Debezium does so itself,
 // unless it has lost sight of the key, as when it lags behind the rename of a key column.
 func (t *table) splitKeyChange(r *record, e *Event) {
-	t.values = r.value.reader.Before(t.values[:0], &t.cursor)
+	_, value := t.lane.Cursors()
+	t.values = r.value.reader.Before(t.values[:0], value)
 	if t.state.Flat || len(t.values) == 0 {
 		return
 	}
@@ -250,11 +244,8 @@ func (t *table) takeTombstone(r *record, e Event) (err error) {
 	if r.keyMap == nil || !isPermutation(t.state.Key, r.keyMap.columns) || bytes.Equal(t.lastDeleted[r.Partition], r.Key) {
 		return nil
 	}
-	key, _ := t.lane.Bodies()
-	if err := r.seen.Key.Scan(&t.keyCursor, key); err != nil {
-		return err
-	}
-	t.keyValues = r.keyMap.reader.After(t.keyValues[:0], &t.keyCursor)
+	key, _ := t.lane.Cursors()
+	t.keyValues = r.keyMap.reader.After(t.keyValues[:0], key)
 	if t.key, err = t.encodeKey(t.key, r.keyMap, t.keyValues); err != nil {
 		return err
 	}

@@ -169,6 +169,7 @@ func (t *table) stopReading(partitions ...int32) {
 // takeAll takes one partition's records, until one cannot pass.
 func (t *table) takeAll(ctx context.Context, fetched kgo.FetchPartition) {
 	number := fetched.Partition
+	t.batch.expect(len(fetched.Records), len(t.state.Key) > 0)
 	for _, r := range fetched.Records {
 		if t.store == nil || !t.reading[number] {
 			return
