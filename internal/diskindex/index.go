@@ -17,7 +17,7 @@ const (
 	// maxKey is the longest key that is stored as it is.
 	maxKey = 64
 	// fanIn is how many runs of one size are merged.
-	fanIn = 4
+	fanIn = 8
 )
 
 // An Index is empty at first. Use it from one goroutine at a time, and after an error only Close it.

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -49,7 +48,7 @@ func (t *table) newParquetFile(suffix string, fields []field) (*fileWriter, erro
 	if err != nil {
 		return nil, err
 	}
-	return newFileWriter(out, created, fields)
+	return newFileWriter(out, created, fields), nil
 }
 
 func (t *table) commitDraft(ctx context.Context) error {
@@ -150,7 +149,8 @@ func (t *table) saveDeletes() error {
 		for n := range roaring.Values(&f.unsaved) {
 			position = appendInt(position[:0], int64(n))
 			if err := w.add(target, valueCell(position)); err != nil {
-				return errors.Join(err, w.out.file.Close())
+				w.abandon()
+				return err
 			}
 		}
 		saved.targets[f.number] = int64(f.unsaved.GetCardinality())

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
 	tables "github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/colid/colid/internal/sink"
 )
@@ -20,19 +22,35 @@ import (
 // rowGroupBytes bounds the cells of a row group, all of which is read to get one row's unchanged value.
 const rowGroupBytes = 8 << 20
 
-// A fileWriter writes rows to one Parquet file.
+// A fileWriter writes rows to one Parquet file. It encodes one row group on another goroutine while it takes the rows of the next.
 type fileWriter struct {
-	path    string
-	fields  []field
-	out     *countingWriter
-	schema  *arrow.Schema
-	parquet *pqarrow.FileWriter
-	metrics []columnMetrics
-
-	// flushed counts the rows that are in row groups. pending has the others, and ends says where each ends.
+	path   string
+	fields []field
+	// pending has the rows from the position flushed on, and size is the bytes that the file is known to have.
+	pending rowBuffer
 	flushed int
-	pending sink.Row
-	ends    []int
+	size    int64
+
+	// The fields below belong to the goroutine, until encoding has been waited for.
+	encoding errgroup.Group
+	group    rowBuffer
+	out      *countingWriter
+	schema   *arrow.Schema
+	parquet  *pqarrow.FileWriter
+	metrics  []columnMetrics
+}
+
+// A rowBuffer has rows one after the other, and where each ends.
+type rowBuffer struct {
+	cells sink.Row
+	ends  []int
+}
+
+func (b *rowBuffer) row(i int) sink.Row {
+	if i == 0 {
+		return b.cells[:b.ends[0]]
+	}
+	return b.cells[b.ends[i-1]:b.ends[i]]
 }
 
 type countingWriter struct {
@@ -46,72 +64,118 @@ func (w *countingWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func newFileWriter(out io.WriteCloser, path string, fields []field) (w *fileWriter, err error) {
-	w = &fileWriter{path: path, fields: fields, out: &countingWriter{file: out}, metrics: make([]columnMetrics, len(fields))}
-	w.schema, err = tables.SchemaToArrowSchema(iceberg.NewSchema(0, icebergFields(fields)...), nil, true, false)
-	if err != nil {
-		return nil, errors.Join(err, out.Close())
-	}
-	properties := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1), parquet.WithStoreDecimalAsInteger(true),
-		parquet.WithDictionaryDefault(false), parquet.WithDictionaryPageSizeLimit(64 << 10),
-	}
-	for _, f := range fields {
-		properties = append(properties, parquet.WithDictionaryFor(f.name, f.kind == kindString))
-	}
-	w.parquet, err = pqarrow.NewFileWriter(w.schema, w.out, parquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps())
-	if err != nil {
-		return nil, errors.Join(err, out.Close())
-	}
-	return w, nil
+func newFileWriter(out io.WriteCloser, path string, fields []field) *fileWriter {
+	return &fileWriter{path: path, fields: fields, out: &countingWriter{file: out}, metrics: make([]columnMetrics, len(fields))}
 }
 
-func (w *fileWriter) rows() int { return w.flushed + len(w.ends) }
+func (w *fileWriter) rows() int { return w.flushed + len(w.pending.ends) }
+
+// memory returns about how many bytes the writer holds.
+func (w *fileWriter) memory() int64 {
+	if w.flushed > 0 {
+		return 2 * rowGroupBytes
+	}
+	return int64(cap(w.pending.cells))
+}
 
 // add takes a row's first cells as they are packed, and then the others.
 func (w *fileWriter) add(row sink.Row, more ...sink.Cell) error {
-	w.pending = append(w.pending, row...)
+	cells := append(w.pending.cells, row...)
 	for _, cell := range more {
-		w.pending = w.pending.Add(cell)
+		cells = cells.Add(cell)
 	}
-	w.ends = append(w.ends, len(w.pending))
-	if len(w.pending) < rowGroupBytes {
+	w.pending = rowBuffer{cells, append(w.pending.ends, len(cells))}
+	if len(cells) < rowGroupBytes {
 		return nil
 	}
 	return w.flush()
 }
 
 // pendingRow returns a row that is in no row group yet, by its position in the file.
-func (w *fileWriter) pendingRow(position int) sink.Row {
-	i := position - w.flushed
-	if i == 0 {
-		return w.pending[:w.ends[0]]
-	}
-	return w.pending[w.ends[i-1]:w.ends[i]]
-}
+func (w *fileWriter) pendingRow(position int) sink.Row { return w.pending.row(position - w.flushed) }
 
 func (w *fileWriter) flush() error {
-	if len(w.ends) == 0 {
-		return nil
+	if err := w.encoding.Wait(); err != nil || len(w.pending.ends) == 0 {
+		return err
+	}
+	w.flushed, w.size = w.rows(), w.out.count
+	w.group, w.pending = w.pending, rowBuffer{w.group.cells[:0], w.group.ends[:0]}
+	w.encoding.Go(w.encodeGroup)
+	return nil
+}
+
+// A sample is what some rows of a group show of one column.
+type sample struct {
+	rows, bytes int
+	distinct    map[string]bool
+}
+
+func (w *fileWriter) sampleGroup() []sample {
+	const sampled = 256
+	samples := make([]sample, len(w.fields))
+	for i := range samples {
+		samples[i].distinct = map[string]bool{}
+	}
+	var cells []sink.Cell
+	for i := 0; i < len(w.group.ends); i += 1 + len(w.group.ends)/sampled {
+		cells = w.group.row(i).Cells(cells)
+		for place, cell := range cells {
+			s := &samples[place]
+			s.rows, s.bytes = s.rows+1, s.bytes+len(cell.Data)
+			if w.fields[place].kind == kindString {
+				s.distinct[string(cell.Data)] = true
+			}
+		}
+	}
+	return samples
+}
+
+// start gives a dictionary to the text columns whose values repeat.
+func (w *fileWriter) start(samples []sample) (err error) {
+	w.schema, err = tables.SchemaToArrowSchema(iceberg.NewSchema(0, icebergFields(w.fields)...), nil, true, false)
+	if err != nil {
+		return err
+	}
+	properties := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1), parquet.WithStoreDecimalAsInteger(true),
+		parquet.WithDictionaryDefault(false), parquet.WithDataPageSize(256 << 10),
+	}
+	for i, f := range w.fields {
+		properties = append(properties, parquet.WithDictionaryFor(f.name, f.kind == kindString && 2*len(samples[i].distinct) < samples[i].rows))
+	}
+	w.parquet, err = pqarrow.NewFileWriter(w.schema, w.out, parquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps())
+	return err
+}
+
+func (w *fileWriter) encodeGroup() error {
+	samples, rows := w.sampleGroup(), len(w.group.ends)
+	if w.parquet == nil {
+		if err := w.start(samples); err != nil {
+			return err
+		}
 	}
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, w.schema)
 	defer builder.Release()
-	builder.Reserve(len(w.ends))
+	builder.Reserve(rows)
 	columns := builder.Fields()
+	for i, column := range columns {
+		if text, hasData := column.(interface{ ReserveData(int) }); hasData {
+			text.ReserveData(min(samples[i].bytes*rows/samples[i].rows*9/8, len(w.group.cells)))
+		}
+	}
 	var cells []sink.Cell
-	for i := range w.ends {
-		cells = w.pendingRow(w.flushed + i).Cells(cells)
+	for i := range rows {
+		cells = w.group.row(i).Cells(cells)
 		for place, cell := range cells {
 			build(columns[place], cell)
 			w.metrics[place].add(cell, w.fields[place].kind)
 		}
 	}
-	record := builder.NewRecordBatch()
-	defer record.Release()
 	for i := range w.metrics {
 		w.metrics[i].keepBounds()
 	}
-	w.flushed, w.pending, w.ends = w.rows(), w.pending[:0], w.ends[:0]
+	record := builder.NewRecordBatch()
+	defer record.Release()
 	return w.parquet.Write(record)
 }
 
@@ -170,9 +234,15 @@ func buildNested(builder array.Builder, parts []sink.Cell) {
 	}
 }
 
+// abandon leaves a file that is not whole.
+func (w *fileWriter) abandon() {
+	_ = w.encoding.Wait()
+	w.out.file.Close()
+}
+
 // finish closes the file, and describes it for a manifest.
 func (w *fileWriter) finish(content iceberg.ManifestEntryContent) (iceberg.DataFile, error) {
-	err := w.flush()
+	err := cmp.Or(w.flush(), w.encoding.Wait())
 	if err == nil {
 		err = w.parquet.Close()
 	}

@@ -54,7 +54,7 @@ func (t *table) addRow(row sink.Row, more ...sink.Cell) (at place, err error) {
 	}
 	at = place{t.open.number, uint32(t.writer.rows())}
 	err = t.writer.add(row, more...)
-	if err == nil && t.writer.out.count >= fileBytes {
+	if err == nil && t.writer.size >= fileBytes {
 		err = t.finishFile()
 	}
 	return at, err
@@ -74,7 +74,7 @@ func (t *table) limitMemory() error {
 	if t.writer == nil {
 		return nil
 	}
-	needed := int64(openFileBytes + cap(t.writer.pending))
+	needed := openFileBytes + t.writer.memory()
 	total := t.buffered.Add(needed - t.reserved)
 	t.reserved = needed
 	if total > maxBuffered {

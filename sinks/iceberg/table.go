@@ -206,7 +206,7 @@ func (t *table) Expire(context.Context) error {
 
 func (t *table) Close() {
 	if t.writer != nil {
-		t.writer.out.file.Close()
+		t.writer.abandon()
 	}
 	if t.draft != nil && !t.draft.mayBeCommitted {
 		removeFiles(t.fs, t.draft.created...)

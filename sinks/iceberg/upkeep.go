@@ -18,7 +18,7 @@ const (
 	smallBytes      = fileBytes / 4
 	manyDataFiles   = 16
 	manyDeleteFiles = 8
-	// A file is written again once a third of its rows, and manyDeadRows, are dead.
+	// A file is written again once half of its rows, and manyDeadRows, are dead.
 	manyDeadRows = 10_000
 )
 
@@ -44,7 +44,7 @@ func choose[F any](files []candidate[F], many int) (chosen []F) {
 	}
 	var total int64
 	for i, f := range files {
-		if total < fileBytes && (i < small || f.dead >= manyDeadRows && 3*f.dead >= f.rows) {
+		if total < fileBytes && (i < small || f.dead >= manyDeadRows && 2*f.dead >= f.rows) {
 			chosen, total = append(chosen, f.file), total+f.bytes
 		}
 	}

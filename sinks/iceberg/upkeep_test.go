@@ -72,7 +72,7 @@ func TestChoosingFilesToCompact(t *testing.T) {
 		"too few small ones":         {slices.Concat(files(3, 10, 0), files(9, fileBytes, 0)), nil},
 		"enough small ones":          {slices.Concat(files(1, fileBytes, 0), files(4, 10, 0)), []int64{10, 10, 10, 10}},
 		"one outweighs the rest":     {slices.Concat(files(1, 1000, 0), files(3, 10, 0)), []int64{10, 10, 10}},
-		"a third is dead":            {slices.Concat(files(1, fileBytes-1, 30_000), files(1, fileBytes, 29_999)), []int64{fileBytes - 1}},
+		"half is dead":               {slices.Concat(files(1, fileBytes-1, 45_000), files(1, fileBytes, 44_999)), []int64{fileBytes - 1}},
 		"no more than one full file": {files(3, fileBytes, 80_000), []int64{fileBytes}},
 	} {
 		if got := choose(c.files, 4); !slices.Equal(got, c.want) {
