@@ -2,12 +2,12 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@latest
 
 # The packages with tests on real services. The longest come first, so that the others run beside them.
-INTEGRATION = $(wildcard ./test/fault ./test/upstream ./test/postgres) $(sort $(dir $(shell grep -rl '^//go:build integration' ./test)))
+INTEGRATION = $(wildcard ./test/fault ./test/mirror ./test/upstream ./test/postgres) $(sort $(dir $(shell grep -rl '^//go:build integration' ./test)))
 
 .PHONY: build test lint tools vulncheck schema services integration capture bench soak proof statements mirror
 
 build:
-	go build -o bin/colid ./cmd/colid
+	go build -o bin/ ./cmd/colid ./cmd/colid-iceberg
 
 # Needs nothing but Go.
 test:
@@ -27,7 +27,7 @@ vulncheck:
 schema:
 	go run ./cmd/colid config-schema > colid.schema.json
 
-# Fetches the jars, MySQL and Python packages of the targets below, once. docs/testing.md lists what else they need.
+# Fetches the jars, servers and Python packages of the targets below, once. docs/testing.md lists what else they need.
 services:
 	go run ./test/internal/install $(shell find test -name pom.xml -o -name environment.yml -o -name 'requirements*.txt')
 
@@ -53,6 +53,6 @@ proof: services
 statements: services
 	go test -tags integration -v -count 1 -timeout 1h ./test/statements -args -migrations 200
 
-# Runs every migration of the mirror test beside Debezium's JDBC sink, again with kills, and from MySQL.
+# Runs every migration of the mirror test, into PostgreSQL and Iceberg: beside Debezium's JDBC sink, again with kills, and from MySQL.
 mirror: services
 	go test -tags integration -v -count 1 -timeout 40m ./test/mirror -args -full

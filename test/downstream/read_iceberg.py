@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from follow import follow
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.schema import Schema
 from pyiceberg.table import Table
+from pyiceberg.table.update import AddSchemaUpdate, SetCurrentSchemaUpdate, SetPropertiesUpdate
 from pyiceberg.typedef import Record
 from read_avro import read
 
@@ -24,6 +25,15 @@ COLUMNS = {
     "tags": pa.list_(pa.string()),
     "channel": pa.string(),
 }
+
+
+def describe(table: Table, description: Path) -> Table:
+    """Gives a table the schema and the mapping of `colid catalog show --format iceberg`."""
+    described = json.loads(description.read_text())
+    schema = Schema.model_validate(described["schema"] | {"schema-id": max(table.schemas()) + 1})
+    mapping = SetPropertiesUpdate(updates={"schema.name-mapping.default": json.dumps(described["name-mapping"])})
+    table.catalog.commit_table(table, (), (AddSchemaUpdate(schema=schema), SetCurrentSchemaUpdate(schema_id=-1), mapping))
+    return table.refresh()
 
 
 def add(table: Table, record: dict[str, str], path: Path) -> None:
@@ -48,8 +58,9 @@ directory = Path(sys.argv[1])
 records = json.loads((directory / "records.json").read_text())
 catalog = SqlCatalog("test", uri=f"sqlite:///{directory}/catalog.db", warehouse=directory.as_uri())
 catalog.create_namespace("shop")
-add(follow(catalog, "shop.orders", directory / "before.json"), records[0], directory / "before.parquet")
-table = follow(catalog, "shop.orders", directory / "after.json")
+table = catalog.create_table("shop.orders", Schema())  # creating it with columns would renumber them
+add(describe(table, directory / "before.json"), records[0], directory / "before.parquet")
+table = describe(table, directory / "after.json")
 add(table, records[1], directory / "late.parquet")
 add(table, records[-1], directory / "after.parquet")
 

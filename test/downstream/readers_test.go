@@ -5,7 +5,6 @@ package downstream_test
 import (
 	"encoding/binary"
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -52,7 +51,6 @@ func python(s *scenario.Scenario, arguments ...string) (string, error) {
 	bin, err := harness.Venv(s.Ctx, "test/downstream/requirements.txt")
 	s.Check(err)
 	cmd := exec.CommandContext(s.Ctx, filepath.Join(bin, "python"), append([]string{"-B"}, arguments...)...)
-	cmd.Env = append(os.Environ(), "PYTHONPATH=../../examples/iceberg")
 	return harness.Output(cmd)
 }
 

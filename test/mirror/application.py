@@ -9,7 +9,7 @@ that it reads, it runs the next migration and prints an empty line.
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import django
 import sqlalchemy as sa
@@ -20,6 +20,7 @@ from django.db import connection, migrations, models
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.operations.base import Operation
 from django.db.migrations.state import ProjectState
+from sqlalchemy.dialects.postgresql import JSONB
 
 DIALECT, PORT, DATABASE = sys.argv[1:]
 LOGIN = {"postgresql": "postgresql+psycopg://postgres", "mysql": "mysql+pymysql://root"}
@@ -39,6 +40,9 @@ class Migration:
     name: str
     table: str  # the one that it changes, as it is named afterwards
     run: Callable[[], None]
+    # Debezium 3.7 parses a value by the type that its column's name has now, and stops for good if that fails.
+    # So no write may be on its way during such a change.
+    quiet: bool = False
 
 
 def by_django(name: str, table: str, *operations: Operation) -> Migration:
@@ -123,7 +127,7 @@ def postgresql() -> tuple[list[Migration], list[Migration]]:
         by_django("add a column", "sale", migrations.AddField("sale", "reference", models.UUIDField(null=True))),
         by_django("drop a required column", "sale", migrations.RemoveField("sale", "legacy")),
         by_alembic("drop a column and rename its neighbour", invoices, drop(t, "fax"), rename(t, "phone", "mobile")),
-        by_alembic("rename a column and reuse its name", invoices, rename(t, "label", "old_label"), add(t, sa.Column("label", sa.Integer))),
+        by_alembic("rename a column and reuse its name", invoices, rename(t, "label", "old_label"), add(t, sa.Column("label", sa.Text))),
         by_alembic(
             "retype through a temporary column",
             invoices,
@@ -135,16 +139,16 @@ def postgresql() -> tuple[list[Migration], list[Migration]]:
         by_alembic(
             "retype the last column through a temporary one",
             invoices,
-            add(t, sa.Column("status_new", sa.Integer)),
-            sql("UPDATE invoices SET status_new = length(status)"),
+            add(t, sa.Column("status_new", JSONB)),
+            sql("UPDATE invoices SET status_new = to_jsonb(status)"),
             drop(t, "status"),
             rename(t, "status_new", "status"),
         ),
-        by_alembic("drop the last column and add it again", invoices, drop(t, "status"), add(t, sa.Column("status", sa.Integer))),
+        by_alembic("drop the last column and add it again", invoices, drop(t, "status"), add(t, sa.Column("status", JSONB))),
         by_django("more digits", "sale", migrations.AlterField("sale", "total", models.DecimalField(max_digits=12, decimal_places=2, null=True))),
         by_django("a finer scale", "sale", migrations.AlterField("sale", "total", models.DecimalField(max_digits=14, decimal_places=4, null=True))),
         by_django("varchar to text", "sale", migrations.AlterField("sale", "name", models.TextField())),
-        by_django("date to timestamp", "sale", migrations.AlterField("sale", "due", models.DateTimeField(null=True))),
+        replace(by_django("date to timestamp", "sale", migrations.AlterField("sale", "due", models.DateTimeField(null=True))), quiet=True),
         by_django("make a column required", "sale", migrations.AlterField("sale", "note", models.CharField(max_length=40, default="none"))),
         by_django("add a column with a database default", "sale", migrations.AddField("sale", "priority", models.IntegerField(db_default=5))),
         by_django(
@@ -199,7 +203,7 @@ def main() -> None:
     first, later = postgresql() if DIALECT == "postgresql" else mysql()
     for migration in first:
         migration.run()
-    print(json.dumps([{"tool": m.tool, "name": m.name, "table": m.table} for m in later]), flush=True)
+    print(json.dumps([{"tool": m.tool, "name": m.name, "table": m.table, "quiet": m.quiet} for m in later]), flush=True)
     for migration, _ in zip(later, sys.stdin):
         migration.run()
         print(flush=True)

@@ -15,7 +15,11 @@ import (
 	"github.com/colid/colid/test/internal/harness"
 )
 
-type migration struct{ Tool, Name, Table string }
+type migration struct {
+	Tool, Name, Table string
+	// Quiet is for one that Debezium survives only if the writes start after it.
+	Quiet bool
+}
 
 // An application is application.py, which has made its first tables.
 type application struct {

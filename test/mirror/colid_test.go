@@ -46,11 +46,16 @@ func (m *mirror) serve(arguments ...string) *service {
 	m.t.Cleanup(func() {
 		cancel()
 		running.Wait()
-		if lines := strings.Split(strings.Join(logs, ""), "\n"); m.t.Failed() {
-			m.t.Logf("the log of colid %s ends:\n%s", arguments[0], strings.Join(lines[max(0, len(lines)-150):], "\n"))
-		}
+		showIfFailed(m.t, strings.Join(arguments, " "), logs)
 	})
 	return s
+}
+
+func showIfFailed(t *testing.T, command string, logs []string) {
+	if t.Failed() {
+		lines := strings.Split(strings.Join(logs, ""), "\n")
+		t.Logf("the log of colid %s ends:\n%s", command, strings.Join(lines[max(0, len(lines)-150):], "\n"))
+	}
 }
 
 func (s *service) kill() {
@@ -73,22 +78,19 @@ func crash(ctx context.Context, target database) error {
 }
 
 // killOne kills the sink, the worker or the target, in turn, at some moment of the next second.
-func (m *mirror) killOne(turn int) (wait func()) {
-	var killing sync.WaitGroup
-	killing.Go(func() {
-		time.Sleep(rand.N(time.Second))
-		switch turn % 3 {
-		case 0:
-			m.sink.kill()
-		case 1:
-			m.worker.kill()
-		case 2:
-			if err := harness.Await(m.t.Context(), func(ctx context.Context) error { return crash(ctx, m.copy) }); err != nil {
-				m.t.Error(err)
-			}
+func (m *mirror) killOne(turn int) {
+	time.Sleep(rand.N(time.Second))
+	m.kills++
+	switch turn % 3 {
+	case 0:
+		m.sink.kill()
+	case 1:
+		m.worker.kill()
+	case 2:
+		if err := harness.Await(m.t.Context(), func(ctx context.Context) error { return crash(ctx, m.copy) }); err != nil {
+			m.t.Error(err)
 		}
-	})
-	return killing.Wait
+	}
 }
 
 // settleHold runs the first command that a hold offers, as an operator would, and reports whether there was one.

@@ -14,6 +14,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver
 
 	"github.com/colid/colid/test/internal/harness"
+	"github.com/colid/colid/test/internal/lake"
 )
 
 // A database is a source or a copy.
@@ -32,8 +33,13 @@ func createDatabase(t *testing.T, server *harness.Postgres, name string) databas
 }
 
 type column struct {
-	name, typ             string
-	key, takesNull, isOwn bool
+	name, typ      string
+	key, takesNull bool
+}
+
+// isColids reports whether a copy may have a column that its source lacks.
+func isColids(column string) bool {
+	return strings.HasPrefix(column, "__colid_") || strings.HasPrefix(column, "__dpone__dropped__")
 }
 
 // texts returns a query's rows. A null is spelled as COPY spells it.
@@ -64,7 +70,7 @@ func (d database) texts(ctx context.Context, query string) (all [][]string, err 
 	return all, rows.Err()
 }
 
-const null = `\N`
+const null = lake.Null
 
 // A null in a column with a default would reach Kafka as the default, so takesNull leaves those out.
 const (
@@ -85,40 +91,51 @@ func (d database) tables(ctx context.Context) (map[string][]column, error) {
 	rows, err := d.texts(ctx, query)
 	tables := map[string][]column{}
 	for _, r := range rows {
-		isOwn := strings.HasPrefix(r[1], "__colid_") || strings.HasPrefix(r[1], "__dpone__dropped__")
-		tables[r[0]] = append(tables[r[0]], column{name: r[1], typ: r[2], key: r[3] == "1", takesNull: r[4] == "1", isOwn: isOwn})
+		tables[r[0]] = append(tables[r[0]], column{name: r[1], typ: r[2], key: r[3] == "1", takesNull: r[4] == "1"})
 	}
 	return tables, err
 }
 
 // A table is each cell as its own database prints it, by the row's key and the column's name.
 type table struct {
-	columns []string
-	rows    map[string]map[string]string
+	columns, key []string
+	rows         map[string]map[string]string
+}
+
+// newTable leaves out colid's own columns. A key that comes twice makes a surplus row.
+func newTable(columns, key []string, rows [][]string) table {
+	t := table{columns: slices.DeleteFunc(slices.Clone(columns), isColids), key: key, rows: map[string]map[string]string{}}
+	for _, row := range rows {
+		name, cells := "", map[string]string{}
+		for i, column := range columns {
+			cells[column] = row[i]
+		}
+		maps.DeleteFunc(cells, func(column, _ string) bool { return isColids(column) })
+		for _, column := range key {
+			name += cells[column] + " "
+		}
+		for t.rows[name] != nil {
+			name += "again "
+		}
+		t.rows[name] = cells
+	}
+	return t
 }
 
 func (d database) read(ctx context.Context, name string, columns []column) (table, error) {
-	t := table{rows: map[string]map[string]string{}}
-	columns = slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return c.isOwn })
-	var selected []string
+	cast := "CAST(%s AS text)"
+	if d.isMySQL {
+		cast = "CAST(%s AS char)"
+	}
+	var names, key, selected []string
 	for _, c := range columns {
-		cast := "CAST(%s AS text)"
-		if d.isMySQL {
-			cast = "CAST(%s AS char)"
+		names, selected = append(names, c.name), append(selected, fmt.Sprintf(cast, c.name))
+		if c.key {
+			key = append(key, c.name)
 		}
-		t.columns, selected = append(t.columns, c.name), append(selected, fmt.Sprintf(cast, c.name))
 	}
 	rows, err := d.texts(ctx, "SELECT "+strings.Join(selected, ", ")+" FROM "+name)
-	for _, row := range rows {
-		key, cells := "", map[string]string{}
-		for i, c := range columns {
-			if cells[c.name] = row[i]; c.key {
-				key += row[i] + " "
-			}
-		}
-		t.rows[key] = cells
-	}
-	return t, err
+	return newTable(names, key, rows), err
 }
 
 type snapshot map[string]table
@@ -185,17 +202,19 @@ func (s snapshot) differenceFrom(source snapshot) (d difference) {
 
 func TestTheComparisonFindsEachKindOfDifference(t *testing.T) {
 	orders := func(rows ...string) snapshot {
-		t := table{columns: []string{"id", "n"}, rows: map[string]map[string]string{}}
+		var cells [][]string
 		for _, row := range rows {
-			id, n, _ := strings.Cut(row, "=")
-			t.rows[id] = map[string]string{"id": id, "n": n}
+			cells = append(cells, strings.Split(row, "="))
 		}
-		return snapshot{"orders": t}
+		return snapshot{"orders": newTable([]string{"id", "n"}, []string{"id"}, cells)}
 	}
 	source := orders("1=a", "2="+null)
 	for wrong, target := range []snapshot{source, orders("1=a", "2="), orders("1=a"), orders("1=b", "2="+null, "3=c"), {}} {
 		if d := target.differenceFrom(source); d.wrong != wrong || d.cells != 4 {
 			t.Errorf("got %+v, want %d wrong", d, wrong)
 		}
+	}
+	if d := orders("1=a", "1=a", "2="+null).differenceFrom(source); d.wrong != 2 {
+		t.Errorf("with a row twice, got %+v", d)
 	}
 }

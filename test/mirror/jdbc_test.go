@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -17,9 +18,10 @@ import (
 // or stops it, an operator repairs the copy, so that each migration is judged alone.
 type peer struct {
 	*mirror
-	connect    *harness.Connect
-	copy       database
-	generation int
+	connect *harness.Connect
+	copy    database
+	// repairs counts the manual steps.
+	repairs int
 	score
 }
 
@@ -32,7 +34,7 @@ func (m *mirror) startPeer() *peer {
 	return p
 }
 
-func (p *peer) connector() string { return fmt.Sprint(p.name, "-jdbc-", p.generation) }
+func (p *peer) connector() string { return fmt.Sprint(p.name, "-jdbc-", p.repairs) }
 
 func (p *peer) start(ctx context.Context) error {
 	config := harness.JDBCSink(p.Registry.URL(), "", p.Postgres.Port, p.name+"_jdbc", "${source.schema}.${source.table}")
@@ -102,19 +104,38 @@ func (p *peer) judge(source snapshot, table string) (verdict string) {
 	stopped := p.catchUp(ctx)
 	copied, err := p.copy.snapshot(ctx)
 	harness.Require(p.t, err)
+	forgiveSpelling(source[table], copied[table])
 	var d difference
 	d.compare(table, source[table], copied[table])
+	if stopped == "" {
+		p.comparedCells += d.cells
+	}
 	if stopped == "" && d.wrong == 0 {
 		p.survived++
 		return "equal"
 	}
-	p.manualSteps++
 	harness.Require(p.t, p.repair(ctx, source))
 	if stopped != "" {
 		return fmt.Sprintf("stopped: %.140s", stopped)
 	}
 	p.wrongCells += d.wrong
 	return fmt.Sprintf("%d cells wrong, such as %s", d.wrong, d.example)
+}
+
+// forgiveSpelling accepts a value that a narrower type only prints in another way, such as 1.5 for 1.50.
+func forgiveSpelling(source, copied table) {
+	for key, row := range copied.rows {
+		for column, got := range row {
+			want := source.rows[key][column]
+			wanted, wantErr := strconv.ParseFloat(want, 64)
+			number, gotErr := strconv.ParseFloat(got, 64)
+			single, _ := strconv.ParseFloat(got, 32)
+			sameNumber := wantErr == nil && gotErr == nil && (wanted == number || wanted == single)
+			if sameNumber || want == got+" 00:00:00+00" || want == `"`+got+`"` {
+				row[column] = want
+			}
+		}
+	}
 }
 
 // repair builds the copy anew from the source, which nobody writes to meanwhile, and goes on from the topics' ends.
@@ -144,7 +165,7 @@ func (p *peer) repair(ctx context.Context, source snapshot) error {
 	if _, err := p.copy.ExecContext(ctx, strings.Join(statements, ";")); err != nil {
 		return err
 	}
-	p.generation++
+	p.repairs++
 	ends, err := p.ends(ctx)
 	if err := cmp.Or(err, p.Kafka.Admin.CommitAllOffsets(ctx, "connect-"+p.connector(), ends)); err != nil {
 		return err

@@ -1,26 +1,29 @@
 //go:build integration
 
 // Package mirror_test runs an application's life, with its migrations and under its writes, through Debezium and colid.
-// Nobody edits the config. After each migration every cell of the copy is compared with the source.
+// Nobody edits the config. After each migration every cell of the copies, in PostgreSQL and in Iceberg, is compared
+// with the source.
 package mirror_test
 
 import (
 	"context"
 	"flag"
 	"fmt"
+	"log"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/colid/colid/test/internal/harness"
+	"github.com/colid/colid/test/internal/lake"
 	"github.com/colid/colid/test/internal/scenario"
 )
 
@@ -32,7 +35,16 @@ var (
 // shortRun is how many migrations run without -full.
 const shortRun = 8
 
-func TestMain(m *testing.M) { scenario.Main(m) }
+var lakeServices *lake.Services
+
+func TestMain(m *testing.M) {
+	var err error
+	if lakeServices, err = lake.NewServices(); err != nil {
+		log.Fatal(err)
+	}
+	defer lakeServices.Close()
+	scenario.Main(m)
+}
 
 // config is all that the pipeline is ever told.
 const config = `name: %[1]s
@@ -44,13 +56,12 @@ sources:
   %[1]s: {%[5]s, signal_topic: %[1]s-signals, refresh: auto}
 sinks:
   copy: {postgres_url: %[6]q}
+  lake: {iceberg: %[7]s, commit_interval: 200ms}
 defaults:
   schema_evolution: {on_type_change: new_column}
 `
 
-type score struct{ survived, wrongCells, manualSteps int }
-
-// A mirror is a source, and colid's copy of it.
+// A mirror is a source, and colid's copies of it.
 type mirror struct {
 	*harness.Pipeline
 	t            *testing.T
@@ -59,16 +70,22 @@ type mirror struct {
 	application  *application
 	writer       *writer
 	worker, sink *service
-	score
-	comparedCells int
-	// failed has the tables that have once stayed different. The others go on being judged.
-	failed map[string]bool
+	lake         *lakeCopy
+	views        []*view
+	manualSteps  int
+	kills        int32
 }
 
-func newMirror(t *testing.T, name string) *mirror {
+func newMirror(t *testing.T, name string, catalog lake.Catalog, storage lake.Storage) *mirror {
 	t.Helper()
 	t.Parallel()
-	return &mirror{Pipeline: scenario.Pipeline(t), t: t, name: name, dir: t.TempDir(), failed: map[string]bool{}}
+	_, err := harness.IcebergBinary()
+	harness.Require(t, err)
+	m := &mirror{Pipeline: scenario.Pipeline(t), t: t, name: name, dir: t.TempDir()}
+	warehouse, err := lakeServices.Warehouse(t.Context(), catalog, storage)
+	harness.Require(t, err)
+	m.lake = &lakeCopy{Warehouse: warehouse, t: t, dir: m.dir}
+	return m
 }
 
 func (m *mirror) topicPattern() string { return m.name + `\.(public|archive|shop)\..+` }
@@ -104,13 +121,10 @@ func (m *mirror) prepare() map[string]string {
 	}
 }
 
-func fromPostgres(t *testing.T, name string) *mirror {
-	t.Helper()
-	m := newMirror(t, name)
-	m.source = createDatabase(t, m.Postgres, name)
-	m.startApplication("postgresql", m.Postgres.Port, name)
+func (m *mirror) startFromPostgres() {
+	m.source = createDatabase(m.t, m.Postgres, m.name)
+	m.startApplication("postgresql", m.Postgres.Port, m.name)
 	m.capturePostgres(m.prepare())
-	return m
 }
 
 // capturePostgres gives colid a login with no grants.
@@ -120,9 +134,8 @@ func (m *mirror) capturePostgres(connector map[string]string) {
 	m.startColid(fmt.Sprintf("postgres_url: %q", strings.Replace(m.Postgres.URL(m.name), "postgres@", m.name+"@", 1)))
 }
 
-func fromMySQL(t *testing.T, name string) *mirror {
-	t.Helper()
-	m := newMirror(t, name)
+func (m *mirror) startFromMySQL() {
+	t, name := m.t, m.name
 	server, err := harness.StartMySQL(t.Context())
 	harness.Require(t, err)
 	t.Cleanup(server.Close)
@@ -138,81 +151,65 @@ func fromMySQL(t *testing.T, name string) *mirror {
 	})
 	harness.Require(t, m.Connect.PutConnector(t.Context(), name, connector))
 	m.startColid("history_topic: " + name + "-history")
-	return m
 }
 
-// startColid returns once the copy has the snapshot. The target is a server of its own, so that it can crash alone.
+// startColid returns once the copies have the snapshot. The target is a server of its own, so that it can crash alone.
 func (m *mirror) startColid(source string) {
 	target, err := harness.StartPostgres(m.t.Context())
 	harness.Require(m.t, err)
 	m.t.Cleanup(target.Close)
 	m.copy = createDatabase(m.t, target, "copy")
-	text := fmt.Sprintf(config, m.name, m.Kafka.Brokers()[0], m.Registry.URL(), m.topicPattern(), source, target.URL("copy"))
+	text := fmt.Sprintf(config, m.name, m.Kafka.Brokers()[0], m.Registry.URL(), m.topicPattern(), source, target.URL("copy"), m.lake.YAML())
 	harness.Require(m.t, os.WriteFile(filepath.Join(m.dir, "colid.yaml"), []byte(text), 0o600))
-	_, err = harness.ColidBinary()
-	harness.Require(m.t, err)
 	m.worker, m.sink = m.serve("run"), m.serve("sink", "copy")
+	m.lake.start()
+	m.views = append([]*view{{name: "PostgreSQL", read: m.readCopy}}, m.lake.views()...)
 	m.awaitEqual("the snapshot")
-	m.comparedCells = 0
-}
-
-// awaitEqual returns the source, once the copy equals it or time is up.
-func (m *mirror) awaitEqual(after string) snapshot {
-	m.t.Helper()
-	ctx := m.t.Context()
-	source, err := m.source.snapshot(ctx)
-	harness.Require(m.t, err)
-	started := time.Now()
-	for nextLook := started.Add(5 * time.Second); ; time.Sleep(250 * time.Millisecond) {
-		copied, err := m.copy.snapshot(ctx) // it may be changing, or recovering
-		d := copied.without(m.failed).differenceFrom(source.without(m.failed))
-		if err == nil && d.wrong == 0 {
-			m.comparedCells += d.cells
-			return source
-		}
-		if time.Since(started) > *patience {
-			status, _ := harness.RunColid(ctx, m.dir, "status")
-			m.t.Errorf("after %s, %d of %d cells differ (%v), such as %s\n%s", after, d.wrong, d.cells, err, d.example, status.Stdout)
-			m.wrongCells += d.wrong
-			for _, name := range slices.Concat(slices.Collect(maps.Keys(source)), slices.Collect(maps.Keys(copied))) {
-				m.failed[name] = m.failed[name] || (snapshot{name: copied[name]}).differenceFrom(snapshot{name: source[name]}).wrong > 0
-			}
-			return source
-		}
-		if time.Now().After(nextLook) {
-			if m.settleHold(m.t) {
-				m.manualSteps++
-			}
-			nextLook = time.Now().Add(5 * time.Second)
-		}
+	for _, v := range m.views {
+		v.comparedCells = 0
 	}
 }
 
-// live runs the migrations. Each may have a kill beside it, and a peer to judge after it.
-func (m *mirror) live(migrations []migration, withKills bool, p *peer) {
+func (m *mirror) readCopy(ctx context.Context, _ snapshot) (snapshot, error) {
+	return m.copy.snapshot(ctx)
+}
+
+// A trouble happens beside a migration.
+type trouble func(turn int)
+
+// live runs the migrations, each with the troubles beside it, and perhaps a peer to judge after it.
+func (m *mirror) live(migrations []migration, p *peer, troubles ...trouble) {
 	for i, migration := range migrations {
-		started, killed := time.Now(), func() {}
-		if withKills {
-			killed = m.killOne(i)
+		started := time.Now()
+		var troubling sync.WaitGroup
+		for _, trouble := range troubles {
+			troubling.Go(func() { trouble(i) })
 		}
-		harness.Require(m.t, m.writer.during(m.t.Context(), m.application.migrate))
-		killed()
-		source := m.awaitEqual(migration.Name)
-		verdict := "NOT EQUAL"
-		if !m.failed[migration.Table] {
-			verdict, m.survived = "equal", m.survived+1
+		err := m.writer.during(m.t.Context(), m.application.migrate, migration.Quiet)
+		troubling.Wait()
+		harness.Require(m.t, err)
+		source, verdict := m.awaitEqual(migration.Name), "equal"
+		for _, v := range m.views {
+			if v.failed[migration.Table] {
+				verdict = "NOT EQUAL"
+			} else {
+				v.survived++
+			}
 		}
 		m.t.Logf("%2d %s, %s: %s after %.1f s", i+1, migration.Tool, migration.Name, verdict, time.Since(started).Seconds())
 		if p != nil {
 			m.t.Logf("   the JDBC sink: %s", p.judge(source, migration.Table))
 		}
 	}
-	m.t.Logf("colid: %+v of %d migrations; %d cells compared, %d statements", m.score, len(migrations), m.comparedCells, m.writer.statements)
-	if p != nil {
-		m.t.Logf("the JDBC sink: %+v", p.score)
+	m.t.Logf("%d migrations, %d statements, %d manual steps for colid", len(migrations), m.writer.statements, m.manualSteps)
+	for _, v := range m.views {
+		m.t.Logf("%s: %+v", v.name, v.score)
 	}
-	if starts := m.worker.starts.Load() + m.sink.starts.Load(); !withKills && starts != 2 {
-		m.t.Errorf("the worker and the sink were started %d times", starts)
+	if p != nil {
+		m.t.Logf("the JDBC sink: %+v, %d manual steps", p.score, p.repairs)
+	}
+	if starts := m.worker.starts.Load() + m.sink.starts.Load(); starts > 2+m.kills {
+		m.t.Errorf("the worker and the sink were started %d times, after %d kills", starts, m.kills)
 	}
 }
 
@@ -223,31 +220,38 @@ func needFull(t *testing.T) {
 	}
 }
 
-func TestFromPostgreSQL(t *testing.T) {
-	m := fromPostgres(t, "plain")
-	if !*full {
-		m.live(m.application.migrations[:shortRun], false, nil)
-		return
-	}
+func TestShortLife(t *testing.T) {
+	m := newMirror(t, "short", lake.Directory, lake.Files)
+	m.startFromPostgres()
+	m.live(m.application.migrations[:shortRun], nil, m.lake.replaceSink)
+}
+
+func TestBesideTheJDBCSink(t *testing.T) {
+	needFull(t)
+	m := newMirror(t, "plain", lake.Directory, lake.Files)
+	m.startFromPostgres()
 	p := m.startPeer()
-	source := m.awaitEqual("the snapshot")
+	source, err := m.source.snapshot(t.Context())
+	harness.Require(t, err)
 	for table := range source {
 		if verdict := p.judge(source, table); verdict != "equal" {
 			t.Fatalf("before any migration, the JDBC sink: %s", verdict)
 		}
 	}
-	p.score, m.comparedCells = score{}, 0
-	m.live(m.application.migrations, false, p)
+	p.score = score{}
+	m.live(m.application.migrations, p)
 }
 
 func TestWithKills(t *testing.T) {
 	needFull(t)
-	m := fromPostgres(t, "killed")
-	m.live(m.application.migrations, true, nil)
+	m := newMirror(t, "killed", lake.REST, lake.S3)
+	m.startFromPostgres()
+	m.live(m.application.migrations, nil, m.killOne, m.lake.replaceSink)
 }
 
 func TestFromMySQL(t *testing.T) {
 	needFull(t)
-	m := fromMySQL(t, "erp")
-	m.live(m.application.migrations, false, nil)
+	m := newMirror(t, "erp", lake.SQL, lake.Files)
+	m.startFromMySQL()
+	m.live(m.application.migrations, nil)
 }

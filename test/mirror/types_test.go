@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/colid/colid/test/internal/harness"
+	"github.com/colid/colid/test/internal/lake"
 )
 
 // Each type has three values, which must print in the copy as they do in the source.
@@ -43,8 +44,19 @@ var typeSamples = map[string][3]string{
 	"numeric(6,2)[]":   {"{-9999.99,NULL}", "{}", "{0}"},
 }
 
+// icebergSpellings has the values of types that Iceberg lacks, as the text that it gets and as PostgreSQL prints them.
+var icebergSpellings = map[string]string{
+	"00:00:00Z": "00:00:00+00", "12:00:00.5Z": "12:00:00.5+00", "23:59:59.999999Z": "23:59:59.999999+00",
+	"P1Y2M3DT4H5M6.78S": "1 year 2 mons 3 days 04:05:06.78", "P0Y0M0DT-36H0M0S": "-36:00:00", "P0Y0M0DT0H0M0S": "00:00:00",
+
+	`{"x":-0.1,"y":10000000000,"wkb":"AQEAAACamZmZmZm5vwAAACBfoAJC","srid":null}`: "(-0.1,10000000000)",
+	`{"x":0,"y":0,"wkb":"AQEAAAAAAAAAAAAAAAAAAAAAAAAA","srid":null}`:              "(0,0)",
+	`{"x":1,"y":2,"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAABA","srid":null}`:              "(1,2)",
+}
+
 func TestEachTypeFromASnapshotAndFromTheLog(t *testing.T) {
-	m := newMirror(t, "typed")
+	m := newMirror(t, "typed", lake.Directory, lake.Files)
+	m.lake.asInSource = icebergSpellings
 	m.source = createDatabase(t, m.Postgres, m.name)
 	run := func(statement string) {
 		_, err := m.source.ExecContext(t.Context(), statement)

@@ -98,9 +98,16 @@ func (w *writer) round(ctx context.Context, statement func(string, []column) str
 	return err
 }
 
-// during writes before a migration, while it runs and after it, and ends with a new row in each table.
-func (w *writer) during(ctx context.Context, migrate func() error) error {
+// during writes before a migration, while it runs and after it, and ends with a new row in each table. If quiet, it only
+// writes after it.
+func (w *writer) during(ctx context.Context, migrate func() error, quiet bool) error {
 	const roundsOnEachSide, pause = 10, 5 * time.Millisecond
+	if quiet {
+		if err := migrate(); err != nil {
+			return err
+		}
+		migrate = func() error { return nil }
+	}
 	migrated := make(chan error, 1)
 	for round, last := 0, -1; round != last && ctx.Err() == nil; round++ {
 		if round == roundsOnEachSide {

@@ -11,18 +11,31 @@ import (
 // ColidBinary builds cmd/colid, once in a process, and returns its path.
 var ColidBinary = sync.OnceValues(func() (string, error) { return BuildColid() })
 
-// BuildColid builds cmd/colid with extra flags for go build, such as -tags or -overlay, and returns its path.
-func BuildColid(flags ...string) (string, error) {
-	root, err := Root()
+// IcebergBinary builds cmd/colid-iceberg, once in a process, where ColidBinary looks for it.
+var IcebergBinary = sync.OnceValues(func() (string, error) {
+	colid, err := ColidBinary()
 	if err != nil {
 		return "", err
 	}
+	return build("colid-iceberg", filepath.Dir(colid))
+})
+
+// BuildColid builds cmd/colid with extra flags for go build, such as -tags or -overlay, and returns its path.
+func BuildColid(flags ...string) (string, error) {
 	dir, err := TempDir("binary")
 	if err != nil {
 		return "", err
 	}
-	binary := filepath.Join(dir, "colid")
-	arguments := append(append([]string{"build", "-C", root, "-o", binary}, flags...), "./cmd/colid")
+	return build("colid", dir, flags...)
+}
+
+func build(program, dir string, flags ...string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	binary := filepath.Join(dir, program)
+	arguments := append(append([]string{"build", "-C", root, "-o", binary}, flags...), "./cmd/"+program)
 	_, err = Output(exec.CommandContext(context.Background(), "go", arguments...))
 	return binary, err
 }

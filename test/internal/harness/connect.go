@@ -26,8 +26,8 @@ type Connect struct {
 }
 
 // StartConnect starts a worker and waits until it serves. Properties add to or override its configuration. Its default
-// converter is JSON; a connector may name its own.
-func StartConnect(ctx context.Context, brokers []string, properties map[string]string) (*Connect, error) {
+// converter is JSON; a connector may name its own. JVM flags replace those of the small JVM, for measuring.
+func StartConnect(ctx context.Context, brokers []string, properties map[string]string, jvmFlags ...string) (*Connect, error) {
 	port, err := FreePort()
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func StartConnect(ctx context.Context, brokers []string, properties map[string]s
 	if err := writeProperties(config, worker); err != nil {
 		return nil, err
 	}
-	cmd, err := Java(ctx, connectProject, "org.apache.kafka.connect.cli.ConnectStandalone", config)
+	cmd, err := java(ctx, connectProject, jvmFlags, "org.apache.kafka.connect.cli.ConnectStandalone", config)
 	if err != nil {
 		return nil, err
 	}

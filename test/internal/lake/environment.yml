@@ -1,0 +1,3 @@
+# The S3 server.
+channels: [conda-forge]
+dependencies: [seaweedfs=4.18]
