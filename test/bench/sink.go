@@ -17,10 +17,13 @@ const sinkConfig = `name: %[1]s
 kafka: {brokers: [%[2]q]}
 registry: {url: %[3]q}
 topics: [%[1]s]
-sinks: {copy: {postgres_url: %[4]q}}
+sinks: {copy: %[4]s}
 `
 
-func init() { sections = slices.Insert(sections, len(sections)-1, section{"sink", (*rig).sink}) }
+func init() {
+	sections = slices.Insert(sections, len(sections)-1,
+		section{"sink", (*rig).sink}, section{"iceberg", (*rig).iceberg}, section{"iceberg-memory", (*rig).icebergMemory})
+}
 
 // A sinkRig loads backlogs into one target.
 type sinkRig struct {
@@ -45,7 +48,7 @@ func (r *rig) sink(ctx context.Context) (err error) {
 		defer s.jdbc.Close()
 	}
 	r.heading("The PostgreSQL sink", fmt.Sprintf("Events of %d columns in 6 partitions. CPU is the sink's and PostgreSQL's together.", len(backlogColumns)))
-	rows := [][]string{{"backlog", "sink", "events a second", "events a CPU-second", "peak MiB", "colid against it, by wall time and by CPU"}}
+	rows := [][]string{sinkHead}
 	for _, load := range []struct {
 		title  string
 		events int
@@ -68,7 +71,8 @@ func (s *sinkRig) compare(ctx context.Context, title string, events int, mixed b
 		return nil, err
 	}
 	defer s.deleteTopics(ctx, b.topic, "canonical."+b.topic)
-	if _, err := s.runColid(ctx, b, "run"); err != nil {
+	target := fmt.Sprintf("{postgres_url: %q}", s.URL("postgres"))
+	if _, err := s.runOnBacklog(ctx, b, target, "run"); err != nil {
 		return nil, err
 	}
 	checked := func(load func() (sample, error)) func() (sample, error) {
@@ -82,7 +86,7 @@ func (s *sinkRig) compare(ctx context.Context, title string, events int, mixed b
 		}
 	}
 	names := []string{"colid"}
-	loads := []func() (sample, error){checked(func() (sample, error) { return s.runColid(ctx, b, "sink", "copy") })}
+	loads := []func() (sample, error){checked(func() (sample, error) { return s.runOnBacklog(ctx, b, target, "sink", "copy") })}
 	if !mixed {
 		var plain func() (sample, error)
 		names, loads = append(names, "a plain `COPY`"), append(loads, func() (_ sample, err error) {
@@ -98,6 +102,13 @@ func (s *sinkRig) compare(ctx context.Context, title string, events int, mixed b
 		names, loads = append(names, "Debezium's JDBC sink"), append(loads, checked(func() (sample, error) { return s.runJDBC(ctx, b) }))
 	}
 	all, err := s.rounds(loads...)
+	return sinkRows(title, names, all), err
+}
+
+var sinkHead = []string{"backlog", "sink", "events a second", "events a CPU-second", "peak MiB", "colid against it, by wall time and by CPU"}
+
+// sinkRows reports the contenders on one backlog. The first is colid.
+func sinkRows(title string, names []string, all []samples) (rows [][]string) {
 	for i, runs := range all {
 		ratios, peak := "", ""
 		if i > 0 {
@@ -109,49 +120,53 @@ func (s *sinkRig) compare(ctx context.Context, title string, events int, mixed b
 		}
 		rows = append(rows, []string{title, names[i], runs.spread(sample.perSecond), runs.spread(sample.perCPUSecond), peak, ratios})
 	}
-	return rows, err
+	return rows
 }
 
 func (s *sinkRig) checkTable(ctx context.Context, b *backlog) error {
 	rows, digest, err := s.digest(ctx)
 	s.digests[b.topic] = cmp.Or(s.digests[b.topic], digest)
-	if err == nil && (rows != b.rows || digest != s.digests[b.topic]) {
-		return fmt.Errorf("the table has %d rows with the digest %s, want %d with %s", rows, digest, b.rows, s.digests[b.topic])
+	if err == nil && (rows != len(b.rows) || digest != s.digests[b.topic]) {
+		return fmt.Errorf("the table has %d rows with the digest %s, want %d with %s", rows, digest, len(b.rows), s.digests[b.topic])
 	}
 	return err
 }
 
-// runColid returns the cost of a whole process, its start included.
-func (s *sinkRig) runColid(ctx context.Context, b *backlog, arguments ...string) (_ sample, err error) {
-	binary, path := s.binary, filepath.Join(s.dir, b.topic+".yaml")
+// runOnBacklog returns the cost of a whole process of colid, its start included. The target is the YAML of the sink named copy.
+func (r *rig) runOnBacklog(ctx context.Context, b *backlog, target string, arguments ...string) (_ sample, err error) {
+	binary, path := r.binary, filepath.Join(r.dir, b.topic+".yaml")
 	if binary == "" {
 		if binary, err = harness.ColidBinary(); err != nil {
 			return sample{}, err
 		}
 	}
-	if err := os.WriteFile(path, fmt.Appendf(nil, sinkConfig, b.topic, s.Broker, s.Registry, s.URL("postgres")), 0o600); err != nil {
+	if err := os.WriteFile(path, fmt.Appendf(nil, sinkConfig, b.topic, r.Broker, r.Registry, target), 0o600); err != nil {
 		return sample{}, err
 	}
-	if s.profiles != "" {
-		arguments = append(arguments, "--cpu-profile", filepath.Join(s.profiles, arguments[0]+".prof"))
+	if r.profiles != "" {
+		arguments = append(arguments, "--cpu-profile", filepath.Join(r.profiles, arguments[0]+".prof"))
 	}
 	cmd := exec.CommandContext(ctx, binary, append(arguments, "--until-caught-up", "--config", path)...)
-	cmd.Env = append(os.Environ(), s.env...)
-	w, err := s.startWorker(cmd, "")
+	cmd.Env = append(os.Environ(), r.env...)
+	w, err := r.startWorker(cmd, "")
 	if err != nil {
 		return sample{}, err
 	}
 	return w.awaitExit()
 }
 
-// startJDBC gives the JVM its optimising compiler and a larger heap than the tests do, and warms it up.
-func (s *sinkRig) startJDBC(ctx context.Context) (err error) {
-	const overrides = "_JAVA_OPTIONS"
-	if err := os.Setenv(overrides, "-XX:TieredStopAtLevel=4 -Xmx2g"); err != nil {
-		return err
+// startSinkWorker starts Kafka Connect with a plugin. Its JVM has the optimising compiler, and a larger heap than in the tests.
+func (r *rig) startSinkWorker(ctx context.Context, project string) (*harness.Connect, error) {
+	plugins, err := harness.PluginPath(ctx, project)
+	if err != nil {
+		return nil, err
 	}
-	s.jdbc, err = harness.StartJDBCSinkWorker(ctx, []string{s.Broker})
-	if err := cmp.Or(err, os.Unsetenv(overrides)); err != nil {
+	return harness.StartConnect(ctx, []string{r.Broker}, map[string]string{"plugin.path": plugins}, "-Xms1g", "-Xmx2g", "-XX:+UseParallelGC")
+}
+
+// startJDBC also warms the JVM up.
+func (s *sinkRig) startJDBC(ctx context.Context) (err error) {
+	if s.jdbc, err = s.startSinkWorker(ctx, harness.JDBCSinkPlugin); err != nil {
 		return err
 	}
 	b, err := s.loadBacklog(ctx, s.records/10, true)
