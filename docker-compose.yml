@@ -1,5 +1,5 @@
-# Postgres, Debezium, Kafka, a schema registry, colid and its copy of the table, for trying it out.
-# Nothing here is secured or kept.
+# Postgres, Debezium, Kafka, a schema registry, colid and its copies of the table in Postgres and Iceberg,
+# for trying it out. Nothing here is secured or kept.
 #
 #   docker compose up --build --detach
 #   deploy/compose/rename.sh
@@ -95,6 +95,7 @@ services:
       KAFKA_BROKERS: kafka:19092
       REGISTRY_URL: http://registry:8081
       COPY_URL: postgres://postgres:postgres@copy/shop
+      WAREHOUSE: /home/nonroot/lake
     volumes: ["./deploy/compose:/etc/colid:ro"]
     depends_on:
       setup: {condition: service_completed_successfully}
@@ -115,3 +116,16 @@ services:
     depends_on:
       setup: {condition: service_completed_successfully}
       copy: {condition: service_healthy}
+
+  lake:
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    command: [sink, lake, --instance-id, lake-0]
+    restart: on-failure
+    environment: *colid
+    # A new volume takes the owner of the directory that it covers, so it goes over the image's user's home.
+    volumes: ["./deploy/compose:/etc/colid:ro", "lake:/home/nonroot"]
+    depends_on:
+      setup: {condition: service_completed_successfully}
+
+volumes:
+  lake:

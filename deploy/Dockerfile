@@ -5,11 +5,12 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /colid ./cmd/colid
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" \
+    -o /programs/ ./cmd/colid ./cmd/colid-iceberg
 
 # Root certificates and a user, and no shell.
 FROM gcr.io/distroless/static-debian12:nonroot
-COPY --from=build /colid /usr/local/bin/colid
+COPY --from=build /programs/ /usr/local/bin/
 USER 65532:65532
 WORKDIR /etc/colid
 EXPOSE 9464

@@ -5,3 +5,4 @@ http: {listen: ":9464"}
 topics: [shop.public.orders]
 sinks:
   copy: {postgres_url: "${COPY_URL}"}
+  lake: {iceberg: {warehouse: "${WAREHOUSE}"}, commit_interval: 2s}

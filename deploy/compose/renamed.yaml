@@ -6,6 +6,7 @@ http: {listen: ":9464"}
 topics: [shop.public.orders]
 sinks:
   copy: {postgres_url: "${COPY_URL}"}
+  lake: {iceberg: {warehouse: "${WAREHOUSE}"}, commit_interval: 2s}
 tables:
   shop.public.orders:
     schema_identity:

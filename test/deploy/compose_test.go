@@ -16,6 +16,7 @@ import (
 	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/testkit"
 	"github.com/colid/colid/test/internal/harness"
+	"github.com/colid/colid/test/internal/lake"
 )
 
 const composeDir = "deploy/compose"
@@ -32,7 +33,7 @@ func TestComposePointsColidAtItsServices(t *testing.T) {
 		Services map[string]struct {
 			Command     []string
 			Environment map[string]string
-			Volumes     []struct{ Source string }
+			Volumes     []struct{ Type, Source, Target string }
 			Ports       []struct {
 				HostIP string `json:"host_ip"`
 			}
@@ -41,8 +42,9 @@ func TestComposePointsColidAtItsServices(t *testing.T) {
 	harness.Require(t, json.Unmarshal([]byte(tool(t, "docker-compose", "config", "--format", "json")), &project))
 	for name, service := range project.Services {
 		for _, volume := range service.Volumes {
-			_, err := os.Stat(volume.Source)
-			harness.Require(t, err)
+			if _, err := os.Stat(volume.Source); volume.Type == "bind" && err != nil {
+				t.Error(err)
+			}
 		}
 		for _, port := range service.Ports {
 			if port.HostIP != "127.0.0.1" {
@@ -66,6 +68,10 @@ func TestComposePointsColidAtItsServices(t *testing.T) {
 	server := project.Services[target.Host].Environment
 	if !maps.Equal(sink.Environment, colid.Environment) || server["POSTGRES_DB"] != target.Database || server["POSTGRES_PASSWORD"] != target.Password {
 		t.Error(sink, server)
+	}
+	iceberg := project.Services["lake"]
+	if warehouse := cfg.Sinks[iceberg.Command[1]].Iceberg["warehouse"].Value; filepath.Dir(warehouse) != iceberg.Volumes[1].Target {
+		t.Errorf("the warehouse %s is not on the volume of %+v", warehouse, iceberg)
 	}
 }
 
@@ -101,6 +107,7 @@ func TestTheRenameScriptOnARealDebezium(t *testing.T) {
 	harness.Require(t, p.CreateSourceTopic(ctx, "shop.public.orders", 1, nil))
 	harness.Require(t, p.StartDebezium(ctx, "shop", "shop", connector))
 
+	warehouse := newWarehouse(t, lake.Directory, lake.Files)
 	binary, err := harness.ColidBinary()
 	harness.Require(t, err)
 	harness.Require(t, os.WriteFile(filepath.Join(dir, "docker"), []byte(dockerStandIn), 0o700))
@@ -109,7 +116,8 @@ func TestTheRenameScriptOnARealDebezium(t *testing.T) {
 	}
 	for name, value := range map[string]string{
 		"KAFKA_BROKERS": p.Kafka.Brokers()[0], "REGISTRY_URL": p.Registry.URL(), "PGHOST": "127.0.0.1", "PGPORT": connector["database.port"],
-		"COPY_URL": p.Postgres.URL("copy"), "COLID": binary, "CONFIG_DIR": dir, "PATH": dir + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"COPY_URL": p.Postgres.URL("copy"), "WAREHOUSE": warehouse.Properties["warehouse"],
+		"COLID": binary, "CONFIG_DIR": dir, "PATH": dir + string(os.PathListSeparator) + os.Getenv("PATH"),
 	} {
 		t.Setenv(name, value)
 	}
@@ -119,6 +127,9 @@ func TestTheRenameScriptOnARealDebezium(t *testing.T) {
 	sink, err := harness.StartColid(ctx, dir, "sink", "copy")
 	harness.Require(t, err)
 	defer sink.Kill()
+	icebergSink, err := harness.StartColid(ctx, dir, "sink", "lake")
+	harness.Require(t, err)
+	defer icebergSink.Kill()
 
 	printed := tool(t, filepath.Join(composeDir, "rename.sh"))
 	messages, err := testkit.ReadMessages(ctx, p.Kafka.Brokers(), p.Registry.URL(), "canonical.shop.public.orders")
@@ -134,4 +145,5 @@ func TestTheRenameScriptOnARealDebezium(t *testing.T) {
 	if copied := strings.Join(strings.Fields(printed), " "); !strings.HasSuffix(copied, "1 | 42 | 19.99 2 | 43 | 5.50 (2 rows)") {
 		t.Errorf("%s\n%s", printed, sink.Log())
 	}
+	awaitCustomers(t, icebergSink, warehouse, "42 43")
 }

@@ -42,7 +42,11 @@ type object struct {
 			Metadata struct{ Annotations, Labels map[string]string }
 			Spec     struct {
 				Containers []struct {
-					Args      []string
+					Args   []string
+					Mounts []struct {
+						Path     string `yaml:"mountPath"`
+						ReadOnly bool   `yaml:"readOnly"`
+					} `yaml:"volumeMounts"`
 					Liveness  probe `yaml:"livenessProbe"`
 					Readiness probe `yaml:"readinessProbe"`
 				}
@@ -159,6 +163,14 @@ func freeAddress(t *testing.T) string {
 	return harness.Loopback(port)
 }
 
+// onCluster returns Helm's flags that point the example at a test's broker and registry.
+func onCluster(c *testkit.Cluster) []string {
+	return []string{
+		"--set", fmt.Sprintf("config.kafka.brokers={%s},config.registry.url=%s", c.Brokers()[0], c.RegistryURL()),
+		"--set", "config.kafka.tls=false", "--set-json", "config.kafka.sasl=null",
+	}
+}
+
 func TestEachPodsCommandLineWorksAndAnswersItsProbes(t *testing.T) {
 	c := testkit.Start(t)
 	c.Table("shop.public.orders", 1, "id int key", "client_id long").Insert(1, 42)
@@ -166,8 +178,7 @@ func TestEachPodsCommandLineWorksAndAnswersItsProbes(t *testing.T) {
 	harness.Require(t, err)
 	defer target.Close()
 	t.Setenv("COPY_URL", target.URL("postgres"))
-	objects := render(t, "--set", fmt.Sprintf("config.kafka.brokers={%s},config.registry.url=%s", c.Brokers()[0], c.RegistryURL()),
-		"--set", "config.kafka.tls=false", "--set-json", "config.kafka.sasl=null")
+	objects := render(t, onCluster(c)...)
 	workerAddress, sinkAddress := freeAddress(t), freeAddress(t)
 	mount(t, c.Dir, objects["ConfigMap"], ":9464", workerAddress)
 	worker := startPod(t, c.Dir, objects["StatefulSet"], "shop-colid-0", workerAddress)

@@ -4,6 +4,7 @@
 package release
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/colid/colid/internal/testkit"
+	"github.com/colid/colid/resolver"
 	"github.com/colid/colid/test/internal/harness"
 )
 
@@ -56,6 +59,22 @@ func expectDemo(t *testing.T, binary string) {
 	}
 }
 
+// expectIcebergSink sees that colid finds its second program, and that this writes a table.
+func expectIcebergSink(t *testing.T, binary string) {
+	t.Helper()
+	c, warehouse := testkit.Start(t), t.TempDir()
+	if version := run(t, c.Dir, binary+"-iceberg", "--version"); !strings.Contains(version, " version "+tag) {
+		t.Error(version)
+	}
+	c.Table("shop.public.orders", 1, "id int key").WithLog(resolver.PostgreSQL).Insert(1)
+	c.Configure("", fmt.Sprintf("sinks: {lake: {iceberg: {warehouse: %q}}}", warehouse))
+	run(t, c.Dir, binary, "run", "--until-caught-up")
+	run(t, c.Dir, binary, "sink", "lake", "--until-caught-up")
+	if files, _ := filepath.Glob(filepath.Join(warehouse, "public", "orders", "data", "*.parquet")); len(files) != 1 {
+		t.Errorf("the table has the files %v", files)
+	}
+}
+
 func TestFromAReleaseArchive(t *testing.T) {
 	repository, unpacked := taggedCopy(t), t.TempDir()
 	run(t, repository, "goreleaser", "check")
@@ -71,6 +90,7 @@ func TestFromAReleaseArchive(t *testing.T) {
 		harness.Require(t, err)
 	}
 	expectDemo(t, filepath.Join(unpacked, "colid"))
+	expectIcebergSink(t, filepath.Join(unpacked, "colid"))
 }
 
 func TestByGoInstallFromAGitURL(t *testing.T) {
@@ -84,6 +104,7 @@ func TestByGoInstallFromAGitURL(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	run(t, bin, "go", "install", "-trimpath", "-modcacherw", module+"/cmd/colid@"+tag)
+	run(t, bin, "go", "install", "-trimpath", "-modcacherw", module+"/cmd/colid@"+tag, module+"/cmd/colid-iceberg@"+tag)
 	expectDemo(t, filepath.Join(bin, "colid"))
+	expectIcebergSink(t, filepath.Join(bin, "colid"))
 }

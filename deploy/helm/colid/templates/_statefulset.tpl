@@ -1,9 +1,9 @@
 {{/*
 A StatefulSet for its stable pod names, which are the instance IDs: a pod that comes back fences its
-predecessor and resumes at once. Pods keep nothing on disk.
+predecessor and resumes at once. Pods keep nothing on disk that they cannot rebuild.
 */}}
 {{- define "colid.statefulset" -}}
-{{- $name := .name }}{{ $replicas := .replicas }}{{ $verb := .verb }}{{ $selector := .selector }}{{ $values := .root.Values }}
+{{- $name := .name }}{{ $replicas := .replicas }}{{ $verb := .verb }}{{ $selector := .selector }}{{ $scratch := .scratch }}{{ $values := .root.Values }}
 {{- with .root -}}
 apiVersion: apps/v1
 kind: StatefulSet
@@ -68,12 +68,19 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/colid, readOnly: true}
+            {{- if $scratch }}
+            - {name: scratch, mountPath: /tmp}
+            {{- end }}
             {{- if .Values.fileSecret }}
             - {name: secrets, mountPath: /run/secrets/colid, readOnly: true}
             {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ include "colid.name" . }}}
+        {{- if $scratch }}
+        - name: scratch
+          emptyDir: {}
+        {{- end }}
         {{- with .Values.fileSecret }}
         - name: secrets
           secret: {secretName: {{ quote . }}, defaultMode: 288}  # 0440
