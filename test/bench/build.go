@@ -15,8 +15,6 @@ import (
 
 const buildTarget = 1.3
 
-func init() { sections = append(sections, section{"build", (*rig).firstBuild}) }
-
 // firstBuild compiles this checkout and the release side by side, so that both meet the same machine.
 func (r *rig) firstBuild(ctx context.Context) error {
 	root, err := harness.Root()

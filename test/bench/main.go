@@ -48,6 +48,11 @@ var sections = []section{
 	{"width", (*rig).width},
 	{"latency", (*rig).latency},
 	{"idle", (*rig).idle},
+	{"source", (*rig).withSource},
+	{"sink", (*rig).sink},
+	{"iceberg", (*rig).iceberg},
+	{"iceberg-memory", (*rig).icebergMemory},
+	{"build", (*rig).firstBuild},
 	{"topics", (*rig).manyTopics},
 }
 

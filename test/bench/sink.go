@@ -20,11 +20,6 @@ topics: [%[1]s]
 sinks: {copy: %[4]s}
 `
 
-func init() {
-	sections = slices.Insert(sections, len(sections)-1,
-		section{"sink", (*rig).sink}, section{"iceberg", (*rig).iceberg}, section{"iceberg-memory", (*rig).icebergMemory})
-}
-
 // A sinkRig loads backlogs into one target.
 type sinkRig struct {
 	*rig

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,10 +13,6 @@ import (
 	"github.com/colid/colid/internal/evidence/look"
 	"github.com/colid/colid/test/internal/harness"
 )
-
-func init() {
-	sections = slices.Insert(sections, len(sections)-1, section{"source", (*rig).withSource})
-}
 
 // withSource races colid with and without a PostgreSQL source that proves every record.
 func (r *rig) withSource(ctx context.Context) error {
