@@ -12,7 +12,7 @@ import (
 // A Secret is written in place, as ${NAME}, or as {file: path}. It prints as [secret] in every format.
 type Secret struct {
 	Value string `yaml:"value" json:"-" doc:"The secret itself, best written as ${NAME}."`
-	File  string `yaml:"file" doc:"A file that holds the secret. It is read again for each use."`
+	File  string `yaml:"file" doc:"A file that holds the secret."`
 }
 
 // Format implements fmt.Formatter.

@@ -13,7 +13,7 @@ import (
 
 // A Sink keeps a copy of the source's tables in a target.
 type Sink struct {
-	PostgresURL string            `yaml:"postgres_url" doc:"The target database."`
+	PostgresURL Secret            `yaml:"postgres_url" short:"value" doc:"The target database. Write ${NAME} or {file: path}."`
 	Iceberg     map[string]Secret `yaml:"iceberg" short:"value" doc:"The properties of the target Iceberg catalog, such as uri and warehouse."`
 	Schema      string            `yaml:"schema" doc:"The target's schema or namespace. Default: the source's."`
 	Topics      string            `yaml:"topics" doc:"A regular expression for whole names of source topics. Default: all."`
@@ -67,16 +67,16 @@ func (c *Config) checkSinks(root *tree) error {
 
 func (s *Sink) settleTarget(at *tree, dir string) error {
 	switch {
-	case s.IsIceberg() && s.PostgresURL != "":
+	case s.IsIceberg() && s.PostgresURL.Given():
 		return at.errorf("give postgres_url or iceberg, not both: each target is a sink of its own")
 	case s.IsIceberg():
 		return s.settleIceberg(at.near("iceberg"), dir)
-	case s.PostgresURL == "":
+	case !s.PostgresURL.Given():
 		return at.errorf("postgres_url is missing: it names the target database. For Iceberg, write iceberg: {warehouse: ./lake}")
 	case s.CommitInterval != 0 || s.ExpireSnapshotsAfter != 0:
 		return at.errorf("commit_interval and expire_snapshots_after are for Iceberg: PostgreSQL gets its rows at once")
 	}
-	return nil
+	return s.PostgresURL.settle(at.near("postgres_url"), dir)
 }
 
 // The values of an Iceberg sink's property type.

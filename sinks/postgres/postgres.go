@@ -107,11 +107,30 @@ func Check(ctx context.Context, cfg *config.Config, name string) (version string
 	return version, err
 }
 
-func connect(ctx context.Context, cfg *config.Config, name string) (*target, error) {
-	where := fmt.Sprintf("sinks.%s.postgres_url in %s", name, cfg.Path)
-	settings, err := pgxpool.ParseConfig(cfg.Sinks[name].PostgresURL)
+func readSettings(url config.Secret, where string) (*pgxpool.Config, error) {
+	text, err := url.Read()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", where, err)
+	}
+	settings, err := pgxpool.ParseConfig(text)
 	if err != nil { // its text may quote the password
 		return nil, fmt.Errorf("%s is not a connection string: write postgres://user:password@host:5432/database", where)
+	}
+	return settings, nil
+}
+
+func connect(ctx context.Context, cfg *config.Config, name string) (*target, error) {
+	where := fmt.Sprintf("sinks.%s.postgres_url in %s", name, cfg.Path)
+	settings, err := readSettings(cfg.Sinks[name].PostgresURL, where)
+	if err != nil {
+		return nil, err
+	}
+	settings.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error { // the login in a file may have been rotated
+		current, err := readSettings(cfg.Sinks[name].PostgresURL, where)
+		if err == nil {
+			next.User, next.Password = current.ConnConfig.User, current.ConnConfig.Password
+		}
+		return err
 	}
 	settings.MaxConns = sink.Writers
 	settings.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec // tables change under prepared statements

@@ -63,7 +63,7 @@ func TestComposePointsColidAtItsServices(t *testing.T) {
 		t.Error(cfg.Kafka.Brokers, cfg.Registry.URL)
 	}
 	sink := project.Services["sink"]
-	target, err := pgx.ParseConfig(cfg.Sinks[sink.Command[1]].PostgresURL)
+	target, err := pgx.ParseConfig(cfg.Sinks[sink.Command[1]].PostgresURL.Value)
 	harness.Require(t, err)
 	server := project.Services[target.Host].Environment
 	if !maps.Equal(sink.Environment, colid.Environment) || server["POSTGRES_DB"] != target.Database || server["POSTGRES_PASSWORD"] != target.Password {

@@ -53,6 +53,8 @@ type fixture struct {
 	// settings are every table's, and sinkKeys more keys of the sink.
 	url, settings, sinkKeys string
 	topLevel                []string
+	// urlFile, if set, is where the config says that the URL is.
+	urlFile string
 }
 
 func start(t *testing.T) *fixture {
@@ -89,7 +91,11 @@ func (f *fixture) table(name string, columns ...string) *testkit.Table {
 }
 
 func (f *fixture) configure() string {
-	return f.Configure(f.settings, append(f.topLevel, fmt.Sprintf("sinks: {copy: {postgres_url: %q, %s}}", f.url, f.sinkKeys))...)
+	url := fmt.Sprintf("%q", f.url)
+	if f.urlFile != "" {
+		url = fmt.Sprintf("{file: %q}", f.urlFile)
+	}
+	return f.Configure(f.settings, append(f.topLevel, fmt.Sprintf("sinks: {copy: {postgres_url: %s, %s}}", url, f.sinkKeys))...)
 }
 
 func (f *fixture) open() *cluster.Cluster {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -211,7 +212,7 @@ func TestTheManualsConfigLoads(t *testing.T) {
 	t.Setenv("SHOP_URL", "postgres://source/shop")
 	t.Setenv("COPY_URL", "postgres://target/shop")
 	cfg, err := config.Parse("colid.yaml", example(t, "postgres-sink.md", "yaml"))
-	if err != nil || cfg.Sinks["copy"].PostgresURL != "postgres://target/shop" {
+	if err != nil || cfg.Sinks["copy"].PostgresURL.Value != "postgres://target/shop" {
 		t.Error(cfg, err)
 	}
 }
@@ -232,4 +233,26 @@ func TestTheLeastGrants(t *testing.T) {
 	f.want("SELECT count(*) FROM pg_tables WHERE tableowner = 'colid_sink'", "0")
 	f.catchUp()
 	f.want("SELECT id FROM shop.orders", "1")
+}
+
+func TestARotatedLoginNeedsNoRestart(t *testing.T) {
+	f := start(t)
+	f.exec("CREATE ROLE before_rotation LOGIN SUPERUSER; CREATE ROLE after_rotation LOGIN SUPERUSER")
+	f.urlFile = filepath.Join(f.Dir, "copy.url")
+	logInAs := func(role string) {
+		f.must(os.WriteFile(f.urlFile, []byte(strings.Replace(f.url, "postgres@", role+"@", 1)+"\r\n"), 0o600))
+	}
+	logInAs("before_rotation")
+	orders := f.table("orders", "id int key")
+	orders.Insert(1)
+	f.project()
+	f.startSink(sink.Options{InstanceID: "running"})
+	f.await("SELECT id FROM orders", "1")
+
+	logInAs("after_rotation")
+	f.exec("ALTER ROLE before_rotation NOLOGIN")
+	f.exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'before_rotation'")
+	orders.Insert(2)
+	f.project()
+	f.await("SELECT id FROM orders ORDER BY id", "1; 2")
 }

@@ -14,7 +14,8 @@ config: {}
 
 # A Secret whose keys become environment variables, for ${NAME} in the config.
 envSecret: ""
-# A Secret whose keys become files in /run/secrets/colid, for certificates and {file: path}. Rotating it needs no restart.
+# A Secret whose keys become files in /run/secrets/colid, for certificates and {file: path}. Rotating it needs no restart,
+# except of an Iceberg sink.
 fileSecret: ""
 
 # dpone manifests, as text by file name, for a table's manifest key: --set-file 'manifests.orders\.yaml=orders.yaml'
