@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -106,8 +107,8 @@ func (w *fileWriter) flush() error {
 
 // A sample is what some rows of a group show of one column.
 type sample struct {
-	rows, bytes int
-	distinct    map[string]bool
+	rows, bytes, longest int
+	distinct             map[string]bool
 }
 
 func (w *fileWriter) sampleGroup() []sample {
@@ -121,7 +122,7 @@ func (w *fileWriter) sampleGroup() []sample {
 		cells = w.group.row(i).Cells(cells)
 		for place, cell := range cells {
 			s := &samples[place]
-			s.rows, s.bytes = s.rows+1, s.bytes+len(cell.Data)
+			s.rows, s.bytes, s.longest = s.rows+1, s.bytes+len(cell.Data), max(s.longest, len(cell.Data))
 			if w.fields[place].kind == kindString {
 				s.distinct[string(cell.Data)] = true
 			}
@@ -130,18 +131,23 @@ func (w *fileWriter) sampleGroup() []sample {
 	return samples
 }
 
-// start gives a dictionary to the text columns whose values repeat.
+// start gives a dictionary to the text columns whose values repeat, and bounds to the columns whose values are short and sort.
+// Past its limit the library would leave out one bound of two, and readers that take it for an empty text would skip rows.
+// The bounds of floats would leave out NaN, which SQL sorts above all numbers.
 func (w *fileWriter) start(samples []sample) (err error) {
+	const short = 512
 	w.schema, err = tables.SchemaToArrowSchema(iceberg.NewSchema(0, icebergFields(w.fields)...), nil, true, false)
 	if err != nil {
 		return err
 	}
 	properties := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1), parquet.WithStoreDecimalAsInteger(true),
-		parquet.WithDictionaryDefault(false), parquet.WithDataPageSize(256 << 10),
+		parquet.WithDictionaryDefault(false), parquet.WithDataPageSize(256 << 10), parquet.WithStats(false), parquet.WithMaxStatsSize(math.MaxInt32),
 	}
 	for i, f := range w.fields {
-		properties = append(properties, parquet.WithDictionaryFor(f.name, f.kind == kindString && 2*len(samples[i].distinct) < samples[i].rows))
+		properties = append(properties,
+			parquet.WithDictionaryFor(f.name, f.kind == kindString && 2*len(samples[i].distinct) < samples[i].rows),
+			parquet.WithStatsFor(f.name, f.kind < kindFloat && samples[i].longest <= short))
 	}
 	w.parquet, err = pqarrow.NewFileWriter(w.schema, w.out, parquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps())
 	return err

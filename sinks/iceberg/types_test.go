@@ -289,6 +289,16 @@ func TestAFileIsSkippedOnlyIfItsBoundsAllow(t *testing.T) {
 	}
 }
 
+func TestALongTextHidesNoRowFromAFilter(t *testing.T) {
+	f := start(t)
+	orders := f.table("orders", "id int key", "name string")
+	for id, name := range []string{"a", "m", strings.Repeat("z", 5000)} {
+		orders.On(0).Insert(id, name)
+	}
+	f.catchUp()
+	f.want("orders", "id", "1", tables.WithRowFilter(iceberg.EqualTo(iceberg.Reference("name"), "m")))
+}
+
 func TestNamesStayText(t *testing.T) {
 	f := start(t)
 	orders := f.table("orders", "id int key", "_file string", "__colid_version string")
