@@ -1,7 +1,7 @@
 // Package diskindex is a map in temporary files, for more keys than memory holds. It does not outlive its process.
 //
 // Each Put writes one sorted run, and runs of like size are merged. Keys come and go in batches, so that a
-// run is read in one direction. Memory holds about three bytes for each key, and at most 50 MiB for a run.
+// run is read in one direction. Memory holds about three bytes for each key, and at most 50 MiB for a run of up to 16 GiB.
 package diskindex
 
 import (

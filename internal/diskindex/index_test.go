@@ -1,6 +1,7 @@
 package diskindex
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -52,6 +53,36 @@ func TestAnIndexAgreesWithAMap(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("a kill would leave %v behind", left)
+	}
+}
+
+func TestLargeValuesAreReadAFewAtATime(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	const size = 40 << 10
+	var keys, values [][]byte
+	for i := range byte(100) {
+		keys, values = append(keys, []byte{i}), append(values, bytes.Repeat([]byte{i}, size))
+	}
+	var index Index
+	defer index.Close()
+	if err := index.Put(keys, values); err != nil {
+		t.Fatal(err)
+	}
+	c := cursor{run: index.runs[0]}
+	for i := range keys {
+		if !c.next() || !bytes.Equal(c.value, values[i]) || cap(c.block) > 5*size {
+			t.Fatalf("entry %d has the key %v, and took %d bytes: %v", i, c.key, cap(c.block), c.err)
+		}
+	}
+	found := 0
+	err := index.Get(keys[33:], func(i int, value []byte) error {
+		if bytes.Equal(value, values[33+i]) {
+			found++
+		}
+		return nil
+	})
+	if err != nil || found != len(keys[33:]) {
+		t.Errorf("found %d values: %v", found, err)
 	}
 }
 

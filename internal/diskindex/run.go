@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	// A block has blockEntries entries, or more if a run would have over maxBlocks.
+	// A block has blockEntries entries, or more if a run would have over maxBlocks. Large values end it early, at blockBytes.
+	blockBytes   = 64 << 10
 	blockEntries = 32
 	maxBlocks    = 1 << 18
 	// A run of up to bufferSize bytes stays in memory.
 	bufferSize = 32 << 10
-	// readAhead is how many blocks a merge reads at once.
-	readAhead = 32
+	// readAhead is how many bytes a merge reads at once, unless one block has more.
+	readAhead = 64 << 10
 )
 
 // A run is entries in the order of their keys: the key's length, the value's as a varint, the key and the value.
@@ -75,9 +76,9 @@ func (f filter) mayHave(hash uint64) bool {
 // A runWriter takes entries in the order of their keys. finish reports its errors.
 type runWriter struct {
 	run
-	perBlock int
-	flushed  int64
-	err      error
+	perBlock, inBlock int
+	flushed           int64
+	err               error
 }
 
 func newRunWriter(atMost int) *runWriter {
@@ -85,10 +86,11 @@ func newRunWriter(atMost int) *runWriter {
 }
 
 func (w *runWriter) add(key, value []byte) {
-	if w.count%w.perBlock == 0 {
-		w.starts, w.firstKeys = append(w.starts, w.flushed+int64(len(w.memory))), append(w.firstKeys, key...)
-		w.keyEnds = append(w.keyEnds, uint32(len(w.firstKeys)))
+	if at := w.flushed + int64(len(w.memory)); w.count == 0 || w.inBlock == w.perBlock || at-w.starts[len(w.starts)-1] >= blockBytes {
+		w.starts, w.firstKeys = append(w.starts, at), append(w.firstKeys, key...)
+		w.keyEnds, w.inBlock = append(w.keyEnds, uint32(len(w.firstKeys))), 0
 	}
+	w.inBlock++
 	word, mask := w.filter.locate(maphash.Bytes(seed, key))
 	*word |= mask
 	w.count, w.lastKey = w.count+1, append(w.lastKey[:0], key...)
@@ -135,8 +137,12 @@ type cursor struct {
 	nextBlock   int
 }
 
-func (c *cursor) read(first, count int) bool {
-	c.nextBlock = min(first+count, c.blocks())
+// read takes one block, and as many more as fit in so many bytes.
+func (c *cursor) read(first int, atMost int64) bool {
+	c.nextBlock = first + 1
+	for c.nextBlock < c.blocks() && c.starts[c.nextBlock+1]-c.starts[first] <= atMost {
+		c.nextBlock++
+	}
 	start, end := c.starts[first], c.starts[c.nextBlock]
 	if c.file == nil {
 		c.rest = c.memory[start:end]
@@ -173,7 +179,7 @@ func (c *cursor) seek(key []byte) bool {
 	}
 	if c.nextBlock < c.blocks() && bytes.Compare(c.firstKey(c.nextBlock), key) <= 0 {
 		skip := sort.Search(c.blocks()-c.nextBlock-1, func(i int) bool { return bytes.Compare(c.firstKey(c.nextBlock+i+1), key) > 0 })
-		if !c.read(c.nextBlock+skip, 1) {
+		if !c.read(c.nextBlock+skip, 0) {
 			return false
 		}
 		c.step()

@@ -20,8 +20,12 @@ import (
 	"github.com/colid/colid/internal/sink"
 )
 
-// rowGroupBytes bounds the cells of a row group, all of which is read to get one row's unchanged value.
-const rowGroupBytes = 8 << 20
+const (
+	// rowGroupBytes bounds the cells of a row group, all of which is read to get one row's unchanged value.
+	rowGroupBytes = 8 << 20
+	// rowGroupCells bounds their number, since a null takes one byte here and up to 16 while it is encoded.
+	rowGroupCells = 1 << 20
+)
 
 // A fileWriter writes rows to one Parquet file. It encodes one row group on another goroutine while it takes the rows of the next.
 type fileWriter struct {
@@ -73,10 +77,11 @@ func (w *fileWriter) rows() int { return w.flushed + len(w.pending.ends) }
 
 // memory returns about how many bytes the writer holds.
 func (w *fileWriter) memory() int64 {
-	if w.flushed > 0 {
-		return 2 * rowGroupBytes
+	held := int64(cap(w.pending.cells) + cap(w.group.cells))
+	if w.flushed > 0 { // the encoder and the storage have buffers too
+		return max(held, 2*rowGroupBytes)
 	}
-	return int64(cap(w.pending.cells))
+	return held
 }
 
 // add takes a row's first cells as they are packed, and then the others.
@@ -86,7 +91,7 @@ func (w *fileWriter) add(row sink.Row, more ...sink.Cell) error {
 		cells = cells.Add(cell)
 	}
 	w.pending = rowBuffer{cells, append(w.pending.ends, len(cells))}
-	if len(cells) < rowGroupBytes {
+	if len(cells) < rowGroupBytes && len(w.pending.ends)*len(w.fields) < rowGroupCells {
 		return nil
 	}
 	return w.flush()

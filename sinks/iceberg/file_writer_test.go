@@ -88,6 +88,24 @@ func TestARowGroupHasBothTrueBoundsOrNone(t *testing.T) {
 	}
 }
 
+func TestNullsCountTowardsARowGroup(t *testing.T) {
+	fields := make([]field, 512)
+	for i := range fields {
+		fields[i] = field{id: i + 1, name: fmt.Sprint("c", i), kind: kindLong}
+	}
+	w, nulls := newFileWriter(&memoryFile{room: math.MaxInt}, "file", fields), sink.RowOf(make([]sink.Cell, len(fields)))
+	defer w.abandon()
+	const rows = rowGroupCells / 512
+	for range rows + 1 {
+		if err := w.add(nulls); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if w.flushed != rows {
+		t.Errorf("the first row group has %d rows", w.flushed)
+	}
+}
+
 func TestAFullDiskIsAnErrorAtAnyByte(t *testing.T) {
 	cells, whole := slices.Repeat([][]byte{[]byte("text")}, 9), &memoryFile{room: math.MaxInt}
 	if err := writeColumn(whole, field{}, cells...); err != nil {

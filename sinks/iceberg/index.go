@@ -13,9 +13,6 @@ import (
 	"github.com/colid/colid/resolver"
 )
 
-// indexBatch is how many keys of stored rows go into the index at once.
-const indexBatch = 1 << 15
-
 // An indexEntry is what the index has for a key: where its last row was written, and that row's own two cells.
 // A delete leaves the entry alone, so the row at its place may be gone.
 type indexEntry struct {
@@ -58,6 +55,9 @@ func (e *entries) addRow(key []byte, entry indexEntry) {
 }
 
 func (e *entries) count() int { return len(e.ends) / 2 }
+
+// isFull says that it is time to put them into the index.
+func (e *entries) isFull() bool { return e.count() >= 1<<15 || len(e.memory) >= 4<<20 }
 
 func (e *entries) split() (keys, values [][]byte) {
 	keys, values = make([][]byte, e.count()), make([][]byte, e.count())
@@ -106,7 +106,7 @@ func (t *table) loadIndex(ctx context.Context) error {
 			deletes = append(deletes, at)
 		}
 		batch.addRow(key, indexEntry{at, cells[0].Data, cells[1].Data})
-		if batch.count() < indexBatch {
+		if !batch.isFull() {
 			return nil
 		}
 		return t.indexNewest(&batch)

@@ -101,7 +101,7 @@ func (t *table) keyIndex(ctx context.Context) (*diskindex.Index, error) {
 			if err != nil {
 				return nil, sink.Blocked(sink.CodeState, fmt.Sprintf("the table's file %s is damaged: %v", f.Path, err), fixForgetKeys)
 			}
-			if batch.count() < indexBatch {
+			if !batch.isFull() {
 				continue
 			}
 			if err := batch.putIn(t.keys.index); err != nil {

@@ -96,7 +96,7 @@ func (t *table) rewriteRows(ctx context.Context, files []*dataFile) error {
 			key = key.Add(cells[place])
 		}
 		moved.addRow(key, indexEntry{at, cells[len(cells)-2].Data, cells[len(cells)-1].Data})
-		if moved.count() < indexBatch {
+		if !moved.isFull() {
 			return nil
 		}
 		return moved.putIn(t.index)
