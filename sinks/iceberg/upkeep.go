@@ -51,7 +51,7 @@ func choose[F any](files []candidate[F], many int) (chosen []F) {
 	return chosen
 }
 
-// compact commits the same rows in fewer files. It takes at most a fifth of the time.
+// compact commits the same rows in fewer files. It takes at most a fifth of the table's time.
 func (t *table) compact(ctx context.Context) error {
 	started := time.Now()
 	if started.Before(t.nextCompaction) {
@@ -143,15 +143,19 @@ func (t *table) expireSnapshots(ctx context.Context) {
 	if time.Now().Before(t.nextExpiry) || !t.stored.Properties().GetBool("gc.enabled", true) {
 		return
 	}
-	isOld := func(s tables.Snapshot) bool {
-		return time.Since(time.UnixMilli(s.TimestampMs)) > age && s.SnapshotID != t.head.snapshot.SnapshotID
+	// The newest of the old ones stays too. It was the current one within that age, perhaps just now, and a query may be reading it.
+	snapshots, kept := t.stored.Metadata().Snapshots(), 1
+	for _, s := range snapshots {
+		if time.Since(time.UnixMilli(s.TimestampMs)) <= age {
+			kept++
+		}
 	}
-	if !slices.ContainsFunc(t.stored.Metadata().Snapshots(), isOld) {
+	if kept >= len(snapshots) {
 		return
 	}
 	t.nextExpiry = time.Now().Add(min(age/4, time.Hour))
 	tx := t.stored.NewTransaction()
-	err := tx.ExpireSnapshots(tables.WithOlderThan(age))
+	err := tx.ExpireSnapshots(tables.WithOlderThan(age), tables.WithRetainLast(max(kept, t.stored.Properties().GetInt(tables.MinSnapshotsToKeepKey, 0))))
 	if err == nil {
 		_, err = tx.Commit(ctx)
 	}

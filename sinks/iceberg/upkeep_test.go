@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	tables "github.com/apache/iceberg-go/table"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -58,6 +59,24 @@ func TestATableStaysRightAndFitOverManyCommits(t *testing.T) {
 	snapshots, keyFiles := len(stored.Metadata().Snapshots()), len(f.files("orders", keyFolder))
 	if _, err := os.Stat(metadataPath(stored.Location(), 1)); err == nil || snapshots >= rounds || keyFiles > 8 {
 		t.Errorf("the table has %d snapshots and %d files of keys, or its first metadata", snapshots, keyFiles)
+	}
+}
+
+func TestASnapshotAgesFromWhenItIsReplaced(t *testing.T) {
+	f := start(t)
+	orders := f.table("orders", "id int key")
+	for id := range 2 {
+		orders.Insert(id)
+		f.catchUp()
+	}
+	reading := tables.WithSnapshotID(f.load("orders").CurrentSnapshot().SnapshotID)
+	f.sinkKeys = "expire_snapshots_after: 2s"
+	time.Sleep(2 * time.Second)
+	orders.Delete(1)
+	f.catchUp()
+	f.want("orders", "id", "0; 1", reading)
+	if left := len(f.load("orders").Metadata().Snapshots()); left != 2 {
+		t.Errorf("%d snapshots are left", left)
 	}
 }
 
