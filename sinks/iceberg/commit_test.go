@@ -105,6 +105,20 @@ func TestAStaleWriterIsFenced(t *testing.T) {
 	f.wantNoStrayFiles("events")
 }
 
+// A worker that believed in such a commit would remove the files of the one that has its sequence number.
+func TestAVersionThatIsFreeAgainIsNoCommit(t *testing.T) {
+	l := newLake(t)
+	location := filepath.Join(l.dir, "files")
+	l.must(directory(l.dir).CreateNamespace(l.ctx, tables.Identifier{"public"}, nil))
+	created, err := directory(l.dir).CreateTable(l.ctx, tables.Identifier{"public", "orders"}, iceberg.NewSchema(0), catalog.WithLocation(location))
+	l.must(err)
+	l.must(errors.Join(writeMetadata(created.Metadata(), 2), writeMetadata(created.Metadata(), 3)))
+	l.must(os.Remove(metadataPath(location, 2))) // and a killed worker has left the first
+	if err := writeMetadata(created.Metadata(), 2); !errors.Is(err, sink.ErrFenced) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // compactAndExpire does with the library what another engine would, and leaves none of the sink's snapshots.
 func (l lake) compactAndExpire(name string) error {
 	stored := l.load(name)

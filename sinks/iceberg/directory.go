@@ -16,6 +16,8 @@ import (
 	storage "github.com/apache/iceberg-go/io"
 	tables "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
+
+	"github.com/colid/colid/internal/sink"
 )
 
 // A directory is a catalog that needs no service. It has the layout of Iceberg's Hadoop catalog, but <namespace>/<table>
@@ -137,13 +139,14 @@ func writeMetadata(metadata tables.Metadata, version int) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(metadataPath(location, version-1)); err != nil && version > 1 { // the number was free again, since old versions are removed
-		return fmt.Errorf("%w: %w", tables.ErrCommitFailed, err)
-	}
 	if err := syncDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	_, err = writeHint(location)
+	// Old versions are removed, so the number may have been free a second time. Only being the newest proves that it was not.
+	newest, err := writeHint(location)
+	if err == nil && newest != version {
+		return fmt.Errorf("%w: %s is not the newest version", sink.ErrFenced, path)
+	}
 	return err
 }
 
