@@ -227,6 +227,35 @@ func TestWhatAnotherEngineSpoilsIsHeldUntilItIsUndone(t *testing.T) {
 	}
 }
 
+func TestChangedTypesAndLostStateAreHeld(t *testing.T) {
+	f := start(t)
+	var all []*testkit.Table
+	for _, name := range []string{"widened", "nested", "stateless", "emptied"} {
+		table := f.table(name, "id int key", "address struct<city:string>")
+		table.Insert(1, object{"city": "Oslo"})
+		table.Delete(2)
+		all = append(all, table)
+	}
+	f.catchUp()
+	retype := func(name string, place int, to iceberg.Type) {
+		fields := f.load(name).Schema().Fields()
+		fields[place].Type = to
+		f.change(name, tables.NewAddSchemaUpdate(iceberg.NewSchema(9, fields...)), tables.NewSetCurrentSchemaUpdate(-1))
+	}
+	retype("widened", 0, iceberg.Int64Type{})
+	retype("nested", 1, &iceberg.StructType{FieldList: icebergFields([]field{{id: 3, name: "city"}, {id: 1_000_000_004, name: "mine"}})})
+	f.change("stateless", tables.NewRemovePropertiesUpdate([]string{stateProperty}))
+	f.must(os.Truncate(f.files("emptied", keyFolder)[0], 0))
+	for _, table := range all {
+		table.Insert(3, nil)
+	}
+	holds := f.try()
+	f.wantHold(holds, "widened", sink.CodeRefused, "id has the type long, and the sink writes int")
+	f.wantHold(holds, "nested", sink.CodeRefused, "the column address.mine")
+	f.wantHold(holds, "stateless", sink.CodeState, "has lost its offsets")
+	f.wantHold(holds, "emptied", sink.CodeState, "has 0 bytes")
+}
+
 func TestCommitsKeepTheirIntervalAndStopWhileIdle(t *testing.T) {
 	f := start(t)
 	f.sinkKeys = "commit_interval: 1h"

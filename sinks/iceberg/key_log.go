@@ -138,6 +138,9 @@ func (e *entries) addLogged(log []byte) error {
 
 func (t *table) readKeyFile(ctx context.Context, f keyFile) ([]byte, error) {
 	packed, err := readFile(t.fs, t.pathOf(f.Path))
+	if err == nil && len(packed) != f.Bytes { // gzip would not notice that whole streams are missing
+		return nil, sink.Blocked(sink.CodeState, fmt.Sprintf("the table's file %s has %d bytes, and had %d", f.Path, len(packed), f.Bytes), fixForgetKeys)
+	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return packed, err
 	}

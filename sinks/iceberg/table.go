@@ -85,13 +85,31 @@ func (t *table) checkMetadata() error {
 	if version := t.stored.Metadata().Version(); version != formatVersion {
 		return foreign(fmt.Sprintf("it has the format version %d, and colid writes %d", version, formatVersion))
 	}
-	ours := rowFields(t.state, len(t.state.Key) > 0)
-	for _, column := range t.head.schema.Fields() {
-		if placeOf(ours, column.ID) < 0 {
-			return foreign("it has the column "+column.Name+", whose values the sink could not keep", resolver.Fix{Note: "drop that column"})
-		}
+	if t.head.snapshot != nil && !t.state.Exists() {
+		return sink.Blocked(sink.CodeState, "the table has rows, and has lost its offsets in the property "+stateProperty, sink.FixRebuild)
+	}
+	if err := checkFields(t.head.schema.Fields(), rowFields(t.state, len(t.state.Key) > 0), ""); err != nil {
+		return err
 	}
 	return checkAncestry(t.stored)
+}
+
+// checkFields refuses a field that the next commit would drop, or give a narrower type.
+func checkFields(stored []iceberg.NestedField, ours []field, within string) error {
+	for _, f := range stored {
+		name, place := within+f.Name, placeOf(ours, f.ID)
+		if place < 0 {
+			return foreign("it has the column "+name+", whose values the sink could not keep", resolver.Fix{Note: "drop that column"})
+		}
+		if nested, isNested := f.Type.(iceberg.NestedType); isNested {
+			if err := checkFields(nested.Fields(), ours[place].parts, name+"."); err != nil {
+				return err
+			}
+		} else if written := ours[place].icebergType(); !f.Type.Equals(written) {
+			return foreign(fmt.Sprintf("its column %s has the type %s, and the sink writes %s", name, f.Type, written))
+		}
+	}
+	return nil
 }
 
 // enter waits for the table's turn to read and write files. Call leave afterwards, whatever it returns.
