@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 	tables "github.com/apache/iceberg-go/table"
 
+	"github.com/colid/colid/internal/config"
 	"github.com/colid/colid/internal/sink"
 	"github.com/colid/colid/resolver"
 )
@@ -30,7 +32,17 @@ func digest(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]by
 
 func namePrefix(owner string) string { return "colid.name." + digest(owner) + "." }
 
-func nameOf(s sink.State) tables.Identifier { return tables.Identifier{s.Schema, s.Name} }
+// notInCatalogs matches what the library refuses in a name, or would send to a REST catalog as an escape.
+var notInCatalogs = regexp.MustCompile(`[/%\p{Cc}]|^\.\.?$`)
+
+// nameOf writes such characters as Iceberg does in Avro's names. A directory has its own escapes.
+func (t *target) nameOf(s sink.State) tables.Identifier {
+	if t.properties["type"] == config.DirectoryCatalog {
+		return tables.Identifier{s.Schema, s.Name}
+	}
+	escape := func(found string) string { return fmt.Sprintf("_x%X", found) }
+	return tables.Identifier{notInCatalogs.ReplaceAllStringFunc(s.Schema, escape), notInCatalogs.ReplaceAllStringFunc(s.Name, escape)}
+}
 
 func (t *target) nameList(ctx context.Context) (*tables.Table, error) {
 	t.naming.Lock()
@@ -72,11 +84,11 @@ func (t *target) find(ctx context.Context, owner string) (*tables.Table, error) 
 	return nil, nil
 }
 
-// claimName lists a name that is free.
-func (t *target) claimName(ctx context.Context, owner string, name tables.Identifier) error {
+// claimName lists a name for an owner. It fails if another's table has the name, and returns the owner's if that has it.
+func (t *target) claimName(ctx context.Context, owner string, name tables.Identifier) (*tables.Table, error) {
 	list, err := t.nameList(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	text, _ := json.Marshal(name)
 	if key := namePrefix(owner) + digest(string(text)); list.Properties()[key] == "" {
@@ -85,46 +97,63 @@ func (t *target) claimName(ctx context.Context, owner string, name tables.Identi
 		t.naming.Unlock()
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	existing, err := t.load(ctx, name)
 	if isMissing(err) {
-		return nil
+		return nil, nil
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	whose := "which colid did not create"
 	switch other := existing.Properties()[ownerProperty]; other {
 	case owner:
-		return sink.ErrFenced
+		return existing, nil
 	case "":
 	default:
 		whose = "as the copy of " + other
 	}
-	return sink.Blocked(sink.CodeTableExists, fmt.Sprintf("the target already has %s, %s", strings.Join(name, "."), whose),
+	return nil, sink.Blocked(sink.CodeTableExists, fmt.Sprintf("the target already has %s, %s", strings.Join(name, "."), whose),
 		resolver.Fix{Note: fmt.Sprintf("rename or drop it, or keep the copy elsewhere with sinks.%s.schema", t.sink)})
 }
 
 // followName gives the table the name in its committed state. No catalog renames in a commit, so Open does this too.
 func (t *table) followName(ctx context.Context) error {
-	from, to := t.stored.Identifier(), nameOf(t.state)
+	from, to := t.stored.Identifier(), t.nameOf(t.state)
 	if !t.state.Exists() || slices.Equal(from, to) {
 		return nil
 	}
-	if err := t.claimName(ctx, t.owner, to); err != nil {
+	renamed, err := t.claimName(ctx, t.owner, to) // which it has already, if the catalog ignores the letter case that has changed
+	if err == nil && renamed == nil {
+		renamed, err = t.rename(ctx, from, to)
+	}
+	if err != nil {
 		return err
 	}
+	if renamed.Metadata().TableUUID() != t.stored.Metadata().TableUUID() {
+		return sink.ErrFenced
+	}
+	t.stored, t.openFS = renamed, renamed.FS
+	return nil
+}
+
+func (t *target) rename(ctx context.Context, from, to tables.Identifier) (*tables.Table, error) {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
 	t.ensureNamespace(ctx, to)
 	renamed, err := t.catalog.RenameTable(ctx, from, to)
 	if errors.Is(err, catalog.ErrTableAlreadyExists) {
-		return sink.ErrFenced
+		return nil, t.nameIsTaken(ctx, to, err)
 	}
-	if err != nil {
-		return err
+	return renamed, err
+}
+
+// nameIsTaken explains a catalog's refusal of a name that no table had a moment before.
+func (t *target) nameIsTaken(ctx context.Context, name tables.Identifier, refusal error) error {
+	if _, err := t.load(ctx, name); !isMissing(err) {
+		return fmt.Errorf("%w: %w", sink.ErrFenced, refusal)
 	}
-	t.stored, t.openFS = renamed, renamed.FS
-	return nil
+	return sink.Blocked(sink.CodeTableExists, "the target already has "+strings.Join(name, ".")+", as a view or a folder",
+		resolver.Fix{Note: "move it, or keep the copy elsewhere with sinks." + t.sink + ".schema"})
 }

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,15 +133,16 @@ func (t *table) enter(ctx context.Context) (err error) {
 func (t *table) leave() { <-t.writers }
 
 func (t *table) createTable(ctx context.Context) error {
-	name := nameOf(t.state)
-	if err := t.claimName(ctx, t.owner, name); err != nil {
+	name := t.nameOf(t.state)
+	if _, err := t.claimName(ctx, t.owner, name); err != nil {
 		return err
+	}
+	if found, err := t.find(ctx, t.owner); err != nil || found != nil { // another worker may have created it since Open, and renamed it
+		return cmp.Or(err, sink.ErrFenced)
 	}
 	created, err := t.create(ctx, name, iceberg.Properties{ownerProperty: t.owner})
 	if errors.Is(err, catalog.ErrTableAlreadyExists) {
-		if _, loadErr := t.load(ctx, name); isMissing(loadErr) { // a view, or a folder
-			return sink.Blocked(sink.CodeTableExists, err.Error(), resolver.Fix{Note: "move it, or keep the copy elsewhere with sinks." + t.sink + ".schema"})
-		}
+		return t.nameIsTaken(ctx, name, err)
 	}
 	if err != nil {
 		return err
