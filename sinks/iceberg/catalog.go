@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -49,6 +50,12 @@ func connect(ctx context.Context, cfg *config.Config, name string) (t *target, e
 		t.properties[key], err = property.Read()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", where, key, err)
+		}
+	}
+	for _, key := range []string{"uri", "oauth2-server-uri", "s3.endpoint", "s3.proxy-uri"} {
+		if _, err := url.Parse(t.properties[key]); err != nil && (key != "uri" || t.properties["type"] == config.RESTCatalog) {
+			// The library's error would quote it, with any password.
+			return nil, fmt.Errorf("%s: %s is not a URL: write a password's special characters as escapes, such as %%2F for a slash", where, key)
 		}
 	}
 	catalogName := t.properties.Get("name", name)
