@@ -49,6 +49,8 @@ type written struct {
 	state               State
 	events              int
 	truncates, handOver bool
+	// advances says that the offsets have moved, as they also do for records that bring no event.
+	advances bool
 }
 
 // flush waits for the writes under way, and starts writing all that the tables have taken since.
@@ -123,13 +125,14 @@ func (t *table) didWrite(b *Batch) {
 	sum := t.uncommitted
 	sum.state, sum.events = b.After, sum.events+len(b.Events)
 	sum.truncates, sum.handOver = sum.truncates || b.Truncates(), sum.handOver || b.After.Output != b.Before.Output
+	sum.advances = sum.advances || b.After.Exists() && !maps.Equal(b.After.Offsets, b.Before.Offsets)
 }
 
 func (t *table) didCommit() {
 	sum := t.uncommitted
 	t.committed, t.uncommitted = sum.state, nil
 	t.checked = t.checked && sum.events == 0 && !sum.truncates
-	if sum.events > 0 {
+	if sum.advances {
 		t.nextCommit = time.Now().Add(t.target.CommitInterval())
 	}
 	if t.OnCommit != nil {

@@ -281,6 +281,28 @@ func TestCommitsKeepTheirIntervalAndStopWhileIdle(t *testing.T) {
 	}
 }
 
+func TestRecordsWithoutRowsKeepTheIntervalToo(t *testing.T) {
+	f := start(t)
+	f.sinkKeys, f.topLevel = "commit_interval: 1h", []string{"commit_interval: 10ms"}
+	orders := f.table("orders", "id int key")
+	orders.Insert(1)
+	f.catchUp()
+	_, stop := f.startBoth()
+	commits := func() int64 { return f.load("orders").CurrentSnapshot().SequenceNumber }
+	before := commits()
+	f.Produce(orders.On(0).Event("t", nil, nil))
+	testkit.Eventually(t, "the sink has committed", func() bool { return commits() > before })
+	before = commits()
+	f.Produce(orders.Event("t", nil, nil))
+	f.Await("canonical."+orders.Topic, 3)
+	time.Sleep(500 * time.Millisecond) // two rounds of the loop
+	if commits() != before {
+		t.Error("a truncate was committed within the interval")
+	}
+	stop()
+	f.want("orders", "id", "")
+}
+
 func TestAWorkerTakesItsInstanceIDBackOnce(t *testing.T) {
 	f := start(t)
 	orders := f.table("orders", "id int key")
