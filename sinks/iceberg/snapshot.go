@@ -19,6 +19,8 @@ const (
 	formatVersion = 2
 	// snapshotProperty has the ID and the sequence number of the snapshot that the offsets were committed with.
 	snapshotProperty = "colid.snapshot"
+	// These mark the sink's snapshots.
+	engineProperty, engineName = "engine-name", "colid"
 )
 
 // A head is what the next commit expects the table to have. A new table has no snapshot.
@@ -135,7 +137,7 @@ func (t *table) summary() *tables.Summary {
 	for _, f := range t.files.removed {
 		count(f, "deleted", "removed")
 	}
-	summary := &tables.Summary{Operation: tables.OpAppend, Properties: iceberg.Properties{"engine-name": "colid"}}
+	summary := &tables.Summary{Operation: tables.OpAppend, Properties: iceberg.Properties{engineProperty: engineName}}
 	for name, n := range counts {
 		summary.Properties[name] = strconv.FormatInt(n, 10)
 	}

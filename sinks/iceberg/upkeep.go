@@ -3,12 +3,8 @@ package iceberg
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"time"
-
-	tables "github.com/apache/iceberg-go/table"
 
 	"github.com/colid/colid/internal/sink"
 )
@@ -134,32 +130,4 @@ func (t *table) rewriteDeletes(ctx context.Context) error {
 	}
 	t.files.removeDeletes(func(f *deleteFile) bool { return slices.Contains(chosen, f) })
 	return nil
-}
-
-// expireSnapshots also removes the files that only those snapshots had. It reads every snapshot's manifests, so it runs seldom.
-// A failure harms no row, and so stops none.
-func (t *table) expireSnapshots(ctx context.Context) {
-	age := t.settings.ExpireSnapshotsAfter
-	if time.Now().Before(t.nextExpiry) || !t.stored.Properties().GetBool("gc.enabled", true) {
-		return
-	}
-	// The newest of the old ones stays too. It was the current one within that age, perhaps just now, and a query may be reading it.
-	snapshots, kept := t.stored.Metadata().Snapshots(), 1
-	for _, s := range snapshots {
-		if time.Since(time.UnixMilli(s.TimestampMs)) <= age {
-			kept++
-		}
-	}
-	if kept >= len(snapshots) {
-		return
-	}
-	t.nextExpiry = time.Now().Add(min(age/4, time.Hour))
-	tx := t.stored.NewTransaction()
-	err := tx.ExpireSnapshots(tables.WithOlderThan(age), tables.WithRetainLast(max(kept, t.stored.Properties().GetInt(tables.MinSnapshotsToKeepKey, 0))))
-	if err == nil {
-		_, err = tx.Commit(ctx)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) { // the library also removes what an earlier expiry has
-		t.log.Warn("could not expire snapshots", "topic", t.state.Topic, "error", err)
-	}
 }

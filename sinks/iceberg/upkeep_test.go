@@ -80,6 +80,27 @@ func TestASnapshotAgesFromWhenItIsReplaced(t *testing.T) {
 	}
 }
 
+func TestExpiryKeepsTheFilesOfTagsAndOfSnapshotsThatItDoesNotRead(t *testing.T) {
+	f := start(t)
+	orders := f.table("orders", "id int key")
+	var snapshots []int64
+	for id := range 7 { // each row has a file of its own, which two snapshots have
+		orders.Insert(id)
+		orders.Delete(id - 2)
+		f.catchUp()
+		snapshots = append(snapshots, f.load("orders").CurrentSnapshot().SnapshotID)
+	}
+	f.change("orders", tables.NewSetSnapshotRefUpdate("first", snapshots[0], tables.TagRef, 0, 0, 0), tables.NewSetSnapshotRefUpdate("second", snapshots[1], tables.TagRef, 0, 0, 0))
+	f.must(expire(f.ctx, f.load("orders"), 0, 3))
+	if got := heirs(f.load("orders"), 4); !slices.Equal(got, snapshots[5:6]) || len(f.files("orders", "data")) != 6 {
+		t.Errorf("the heirs are %v of %v, and the files %v", got, snapshots, f.files("orders", "data"))
+	}
+	for place, rows := range map[int]string{0: "0", 1: "0; 1", 4: "3; 4", 5: "4; 5", 6: "5; 6"} {
+		f.want("orders", "id", rows, tables.WithSnapshotID(snapshots[place]))
+	}
+	f.wantNoStrayFiles("orders")
+}
+
 func TestChoosingFilesToCompact(t *testing.T) {
 	files := func(count int, bytes, dead int64) (list []candidate[int64]) {
 		return slices.Repeat([]candidate[int64]{{file: bytes, bytes: bytes, rows: 90_000, dead: dead}}, count)
