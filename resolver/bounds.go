@@ -196,10 +196,15 @@ func (p picker) pickByTime(h *handover) Position {
 	return never
 }
 
-// isOverBefore reports whether a change brings a name that has left again by the declared time, which must mean its return.
+// isOverBefore reports whether a name has left after a change and before the declared time, which must then mean its return.
 func (p picker) isOverBefore(h *handover, earlier, later int) bool {
 	if p.placeOf(h.name, p.fields[earlier]) >= 0 {
-		return false
+		// A name that stays can still be a new column's, if it changes its type or place. Once records have passed so, that stands.
+		at := p.timeline.versions[later].At.Position
+		passed := slices.ContainsFunc(p.byName[h.name], func(c *claim) bool { return c.Origin == Declared && c.Since == at && c.owner.ID != 0 })
+		if passed || len(h.others) > 0 || p.placeOf(h.name, p.fields[later]) < 0 {
+			return false
+		}
 	}
 	for i := later + 1; i < len(p.fields) && p.timeline.versions[i].At.Time < h.time; i++ {
 		if p.fields[i] != nil && p.placeOf(h.name, p.fields[i]) < 0 {
