@@ -20,7 +20,7 @@ type Sink struct {
 	OnBadValue  string            `yaml:"on_bad_value" enum:"hold,write_null" doc:"For a value that the target cannot hold. Default: hold."`
 
 	CommitInterval       time.Duration `yaml:"commit_interval" doc:"The least time between two commits of an Iceberg table. Default: 1m."`
-	ExpireSnapshotsAfter time.Duration `yaml:"expire_snapshots_after" doc:"How long an Iceberg table keeps a snapshot. Default: 24h."`
+	ExpireSnapshotsAfter time.Duration `yaml:"expire_snapshots_after" doc:"How long an Iceberg table keeps a snapshot that has been replaced. Default: 24h."`
 }
 
 // IsIceberg reports whether the target is an Iceberg catalog, and not PostgreSQL.

@@ -19,6 +19,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -114,7 +115,7 @@ func classify(err error) error {
 	switch {
 	case err == nil || outcome.HasFinding(err):
 		return err
-	case errors.Is(err, tables.ErrCommitFailed):
+	case errors.Is(err, tables.ErrCommitFailed), strings.HasPrefix(err.Error(), "requirement failed"): // the SQL catalog has no error value for it
 		return fmt.Errorf("%w, or another engine has changed it: %w", sink.ErrFenced, err)
 	case errors.Is(err, rest.ErrForbidden), errors.Is(err, rest.ErrBadRequest), errors.Is(err, catalog.ErrInvalidIdentifier),
 		errors.Is(err, fs.ErrPermission), fromS3 && refusal.ErrorCode() == "AccessDenied":

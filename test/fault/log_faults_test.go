@@ -17,8 +17,9 @@ func (in injection) repeatEvents() error {
 }
 
 // failOver starts the log anew, and alters the table at positions that the old log had for other schemas.
+// The tables take turns, since colid follows only four new logs of one table in a day.
 func (in injection) failOver() error {
-	table := in.anyTable()
+	table := in.tables[(in.seed+in.failovers.Add(1))%uint64(len(in.tables))]
 	table.Lock()
 	defer table.Unlock()
 	table.Failover(in.ctx)

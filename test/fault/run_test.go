@@ -156,6 +156,7 @@ type run struct {
 	// orders dead-letters bad records and mirrors old names. items holds on bad records and on undeclared renames.
 	// payments is small, and is replayed.
 	orders, items, payments *table
+	failovers               atomic.Uint64
 
 	// A fault holds the lock of what it breaks. replayMu comes first, then tables, the brokers, workers and the visitor.
 	registryMu, replayMu sync.Mutex
