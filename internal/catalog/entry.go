@@ -70,6 +70,8 @@ type Refresh struct {
 	Covers []string `json:"covers,omitempty"`
 	// Finished says that the snapshot is known to have ended before any later change.
 	Finished bool `json:"finished,omitempty"`
+	// Repeated says that the request before this one brought no row.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
 // A Fix is one run of colid fix, with what it takes to undo it.

@@ -36,7 +36,7 @@ func request(ctx context.Context, c *cluster.Cluster, e *catalog.Entry, why stri
 	if err != nil {
 		return Signal{}, err
 	}
-	ours := catalog.Refresh{ID: signal.ID, At: time.Now().UTC(), Change: s.change, Covers: s.keys()}
+	ours := catalog.Refresh{ID: signal.ID, At: time.Now().UTC(), Change: s.change, Covers: s.keys(), Repeated: why == whyUnanswered}
 	if err := replace(ctx, c, e.Topic, e.Refresh.ID, ours, ""); err != nil {
 		return Signal{}, err
 	}

@@ -17,9 +17,14 @@ const (
 	takeOverAfter = 30 * time.Second
 	// longestPause is how long a running snapshot is taken to go without writing a row, at most.
 	longestPause = 10 * time.Second
+	// repeatAfter is how long a signal may bring no row before it is sent once more. Debezium skips a table at any SQL
+	// error, and the first query after an ALTER TABLE fails if its driver has cached the plan.
+	repeatAfter = time.Minute
 	// longestStart is how long a snapshot's first row is waited for. An empty table has none.
 	longestStart = 24 * time.Hour
 )
+
+const whyUnanswered = "since the last signal brought no row"
 
 // A Watcher warns of rewritten rows, and refreshes the tables of sources with refresh: auto. It is for one goroutine.
 type Watcher struct {
@@ -100,17 +105,17 @@ func (w *Watcher) examine(ctx context.Context, e *catalog.Entry, last bool) (why
 	case asked.Sent && len(warnings) == 0 && !slices.Equal(asked.Covers, s.keys()): // so that they stay covered after the next change
 		asked.Covers = s.keys()
 		return "", w.amend(ctx, e, asked)
-	case auto && asked.Sent && asked.Change != "" && (!asked.Finished || asked.Change != s.change):
-		return w.followSnapshot(ctx, e, s, last)
+	case asked.Sent && asked.Change != "" && source.SignalTopic != "" && (!asked.Finished || auto && asked.Change != s.change):
+		return w.followSnapshot(ctx, e, s, auto, last)
 	}
 	w.idle[e.ID] = e
 	delete(w.changes, e.ID)
 	return "", nil
 }
 
-// followSnapshot finds out whether a table was altered while its last snapshot ran, which can end that early.
+// followSnapshot finds out whether a table's last snapshot never began, or the table was altered while it ran, which can end it early.
 // Debezium marks no row as a snapshot's last, so a snapshot counts as running until it has written nothing for a while.
-func (w *Watcher) followSnapshot(ctx context.Context, e *catalog.Entry, s standing, last bool) (why string, err error) {
+func (w *Watcher) followSnapshot(ctx context.Context, e *catalog.Entry, s standing, auto, last bool) (why string, err error) {
 	if _, due := w.changes[e.ID]; !last && !due && time.Since(w.followed[e.ID]) < longestPause {
 		return "", nil
 	}
@@ -125,15 +130,19 @@ func (w *Watcher) followSnapshot(ctx context.Context, e *catalog.Entry, s standi
 		since = asked.At
 	}
 	running, err := hasSnapshotRowsSince(ctx, w.Cluster, e, since)
-	if running && changed {
+	if running && changed && auto {
 		return "since it was altered during the last snapshot", nil
 	}
 	if running || err != nil {
 		return "", err
 	}
 	if !asked.Finished && now.Sub(asked.At) < longestStart {
-		if started, err := hasSnapshotRowsSince(ctx, w.Cluster, e, asked.At); !started {
+		started, err := hasSnapshotRowsSince(ctx, w.Cluster, e, asked.At)
+		if err != nil {
 			return "", err
+		}
+		if !started {
+			return w.whyRepeat(ctx, e, s)
 		}
 	}
 	asked.Finished, asked.At = true, now
@@ -145,6 +154,23 @@ func (w *Watcher) followSnapshot(ctx context.Context, e *catalog.Entry, s standi
 		return "", err
 	}
 	return "", w.amend(ctx, e, asked)
+}
+
+// whyRepeat is for a signal that has brought no row. Debezium reads one table at a time, so it may still be waiting for its turn.
+func (w *Watcher) whyRepeat(ctx context.Context, e *catalog.Entry, s standing) (why string, err error) {
+	if e.Refresh.Repeated || time.Since(e.Refresh.At) < repeatAfter {
+		return "", nil
+	}
+	for _, topic := range w.Cluster.Catalog.Topics() {
+		other := w.Cluster.Catalog.Get(topic)
+		if !other.Refresh.Sent || other.Refresh.Finished || other.ID == e.ID || standingOf(w.Cluster.Config, other).prefix != s.prefix {
+			continue
+		}
+		if busy, err := hasSnapshotRowsSince(ctx, w.Cluster, other, time.Now().Add(-longestPause)); busy || err != nil {
+			return "", err
+		}
+	}
+	return whyUnanswered, nil
 }
 
 func (w *Watcher) amend(ctx context.Context, e *catalog.Entry, r catalog.Refresh) error {

@@ -29,7 +29,7 @@ import (
 
 var (
 	full     = flag.Bool("full", false, "run every migration, and also the runs with kills, with the JDBC sink and from MySQL")
-	patience = flag.Duration("patience", time.Minute, "how long a copy has to become equal")
+	patience = flag.Duration("patience", 2*time.Minute, "how long a copy has to become equal")
 )
 
 // shortRun is how many migrations run without -full.

@@ -115,6 +115,47 @@ func TestATableAlteredDuringItsSnapshotGetsAnother(t *testing.T) {
 	s.wantSignals(2)
 }
 
+// ageRequest makes the last request for a refresh two minutes older.
+func (s *server) ageRequest() {
+	s.t.Helper()
+	_, err := s.open().Catalog.Update(s.t.Context(), ordersTopic, func(c *catalog.Change) error {
+		c.Refresh.At = c.Refresh.At.Add(-2 * time.Minute)
+		return nil
+	})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func TestOnlyASignalThatBringsNoRowIsSentOnceMore(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode     string
+		answered bool
+		signals  int
+	}{"automatic": {"auto", false, 2}, "asked for": {"ask", false, 2}, "answered": {"auto", true, 1}} {
+		t.Run(name, func(t *testing.T) {
+			s := newServer(t, "", "refresh: ask")
+			s.addDefault()
+			s.catchUp()
+			s.configure("", "refresh: "+c.mode)
+			if _, err := refresh.Request(t.Context(), s.open(), ordersTopic); err != nil {
+				t.Fatal(err)
+			}
+			s.catchUp()
+			s.wantSignals(1)
+			if c.answered {
+				s.orders.Now = time.Now().Add(-time.Minute)
+				s.snapshotRow(1, 10, 20, 7)
+			}
+			for range 2 {
+				s.ageRequest()
+				s.catchUp()
+				s.wantSignals(c.signals)
+			}
+		})
+	}
+}
+
 func TestARunningWorkerRefreshesAnIdleTable(t *testing.T) {
 	s := newServer(t, "", "refresh: auto")
 	s.addDefault()
