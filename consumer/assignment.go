@@ -121,11 +121,13 @@ func (s *session) failUnlessRevoked(ctx context.Context, err error) error {
 // commitFirstPositions runs before an assignment's first record, so that an output with records and no offsets means loss.
 // Of two pipelines that begin on one output at once, at least one then sees the other's offsets.
 func (s *session) commitFirstPositions(ctx context.Context, a *assignment) error {
-	if err := s.begin(a); err != nil {
-		return err
-	}
-	if err := s.commit(); err != nil {
-		return err
+	for len(a.dirty) > 0 {
+		if err := s.begin(a); err != nil {
+			return err
+		}
+		if err := s.commit(); err != nil {
+			return err
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()

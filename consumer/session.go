@@ -222,23 +222,22 @@ func (s *session) step(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(busy) > 0 {
-		s.open.caughtUp = !behind
-	}
 	s.introduceOutputs(busy)
-
-	// A partition that has to wait for the registry or the catalog steps aside, so that the transaction stays short.
-	waiting, cancel := context.WithTimeout(s.open.ctx, s.cluster.Config.Kafka.TransactionTimeout/5)
-	defer cancel()
-	var group errgroup.Group
-	group.SetLimit(cluster.Parallel)
-	for _, p := range busy {
-		group.Go(func() error { return s.work(waiting, p) })
+	for some := range slices.Chunk(busy, cluster.OffsetsPerCommit) {
+		if !s.open.hasRoomFor(some) {
+			unguarded = true
+			if err := s.commit(); err != nil {
+				return err
+			}
+			if err := s.begin(a); err != nil {
+				return err
+			}
+		}
+		s.open.caughtUp = !behind
+		if err := s.workOn(a, some); err != nil {
+			return err
+		}
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	s.settle(a, busy)
 	if unguarded {
 		err = s.commit()
 	}
@@ -246,6 +245,23 @@ func (s *session) step(ctx context.Context) error {
 		_ = s.limiter.WaitN(ctx, min(fetches.NumRecords(), most)) // only ctx can fail it, and the loop sees that
 	}
 	return err
+}
+
+func (s *session) workOn(a *assignment, busy []*partition) error {
+	// A partition that has to wait for the registry or the catalog steps aside, so that the transaction stays short.
+	waiting, cancel := context.WithTimeout(s.open.ctx, s.cluster.Config.Kafka.TransactionTimeout/5)
+	defer cancel()
+	var group errgroup.Group
+	group.SetLimit(cluster.Parallel)
+	for _, p := range busy {
+		s.open.partitions[p] = true
+		group.Go(func() error { return s.work(waiting, p) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	s.settle(a, busy)
+	return nil
 }
 
 // introduceOutputs makes the client learn a poll's new outputs together. Left alone, it asks for the metadata of all

@@ -14,6 +14,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/colid/colid/internal/cluster"
 	"github.com/colid/colid/sinks"
 )
 
@@ -24,6 +25,8 @@ type transaction struct {
 	span   trace.Span
 	began  time.Time
 	of     *assignment
+	// partitions are those whose positions it commits, where these have changed.
+	partitions map[*partition]bool
 	// caughtUp says that the last poll left nothing at the brokers.
 	caughtUp bool
 	// failure is the first record that was not written. Ending a transaction does not look at those.
@@ -42,9 +45,30 @@ func (t *transaction) isDue(interval time.Duration) bool {
 	return !time.Now().Before(t.deadline(interval))
 }
 
+func (t *transaction) hasRoomFor(partitions []*partition) bool {
+	count := len(t.partitions)
+	for _, p := range partitions {
+		if !t.partitions[p] {
+			count++
+		}
+	}
+	return count <= cluster.OffsetsPerCommit
+}
+
+// takeChanged returns the partitions whose positions are to be committed: its own, and as many others as there is room for.
+func (t *transaction) takeChanged() (changed []*partition) {
+	for p := range t.of.dirty {
+		if t.partitions[p] || len(t.partitions) < cluster.OffsetsPerCommit {
+			t.partitions[p], changed = true, append(changed, p)
+			delete(t.of.dirty, p)
+		}
+	}
+	return changed
+}
+
 func (s *session) begin(a *assignment) error {
 	s.transacting.Lock()
-	t := &transaction{began: time.Now(), of: a, caughtUp: true}
+	t := &transaction{began: time.Now(), of: a, partitions: map[*partition]bool{}, caughtUp: true}
 	t.ctx, t.cancel = context.WithTimeout(context.Background(), s.cluster.Config.Kafka.TransactionTimeout)
 	t.ctx, t.span = otel.Tracer("colid").Start(t.ctx, "process", trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
 		semconv.MessagingSystemNameKafka, semconv.MessagingOperationName("process"),
@@ -84,8 +108,9 @@ func (s *session) commit() error {
 
 	// A member that the group has dropped only learns so from a callback that we are holding off.
 	defer time.AfterFunc(2*time.Second, s.kafka.AllowRebalance).Stop()
+	changed := t.takeChanged()
 	committed, err := s.kafka.End(kgo.PreTxnCommitFnContext(t.ctx, func(request *kmsg.TxnOffsetCommitRequest) error {
-		request.Topics = s.offsetsOf(t.of)
+		request.Topics = s.offsetsOf(changed)
 		return nil
 	}), kgo.TryCommit)
 	if err != nil {
@@ -97,12 +122,11 @@ func (s *session) commit() error {
 	var progress []Progress
 	var records int64
 	took := time.Since(t.began)
-	for p := range t.of.dirty {
+	for _, p := range changed {
 		done := p.takeProgress()
 		done.Took = took
 		progress, records = append(progress, done), records+done.Written+done.DeadLetters+done.LeftOut
 	}
-	clear(t.of.dirty)
 	t.span.SetAttributes(semconv.MessagingBatchMessageCount(int(records)))
 	s.close(t)
 	if s.OnCommit != nil {
@@ -111,10 +135,10 @@ func (s *session) commit() error {
 	return nil
 }
 
-func (s *session) offsetsOf(a *assignment) []kmsg.TxnOffsetCommitRequestTopic {
+func (s *session) offsetsOf(changed []*partition) []kmsg.TxnOffsetCommitRequestTopic {
 	var topics []kmsg.TxnOffsetCommitRequestTopic
 	places := map[string]int{}
-	for p := range a.dirty {
+	for _, p := range changed {
 		i, listed := places[p.Topic]
 		if !listed {
 			topic := kmsg.NewTxnOffsetCommitRequestTopic()

@@ -21,6 +21,9 @@ const positionFormat = 1
 // maxMetadataBytes is under the brokers' default for offset.metadata.max.bytes.
 const maxMetadataBytes = 4000
 
+// OffsetsPerCommit keeps the offsets of one request, which the broker writes as one batch, under its default limit of 1 MiB.
+const OffsetsPerCommit = 500
+
 // A Position is a committed offset with what colid stores beside it.
 type Position struct {
 	// Offset is that of the next record to read.

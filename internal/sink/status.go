@@ -69,7 +69,7 @@ func (t *table) note() string {
 	return string(text)
 }
 
-// report copies the offsets and the holds to the group, at most once a second. A failure is made up for by the next.
+// report copies the offsets and the holds to the group, at most once a second. The next makes up for a failure, and for what did not fit.
 func (w *worker) report(ctx context.Context, now bool) {
 	if !now && time.Since(w.reportedAt) < time.Second {
 		return
@@ -78,8 +78,11 @@ func (w *worker) report(ctx context.Context, now bool) {
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group, request.InstanceID = w.group.name, &w.InstanceID
 	request.MemberID, request.Generation = w.group.client.GroupMetadata()
-	reports := map[*table]string{}
+	reports, count := map[*table]string{}, 0
 	for _, t := range w.tables {
+		if count >= cluster.OffsetsPerCommit {
+			break
+		}
 		output, offsets := t.entry.Settings.OutputTopic, map[int32]int64{0: 0}
 		for partition := range int32(w.partitions[output]) {
 			offsets[partition] = 0
@@ -90,6 +93,7 @@ func (w *worker) report(ctx context.Context, now bool) {
 		text := t.note()
 		if report := fmt.Sprint(output, offsets, text); report != t.reported && (t.store != nil || t.hold != nil) {
 			reports[t], request.Topics = report, append(request.Topics, offsetsToCommit(output, offsets, text))
+			count += len(offsets)
 		}
 	}
 	if len(reports) == 0 {
