@@ -62,5 +62,6 @@ func runObserved(cmd *cobra.Command, configPath string, o consumer.RunOptions) e
 		defer metrics.Serve(listener, statuspage.New(pipeline))()
 	}
 	o.OnCommit, o.OnReady, o.OnSource = metrics.OnCommit, metrics.OnReady, metrics.OnSource
+	go paceCollector(cmd.Context())
 	return consumer.Run(cmd.Context(), configPath, o)
 }
