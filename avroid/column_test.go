@@ -54,6 +54,11 @@ func TestTwoNamesInOneRow(t *testing.T) {
 	if want := join(some(unscaled("600")), some(text("true"))); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("a flat delete is an old image: got %x, %v; want %x", got, err, want)
 	}
+	padded := join([]byte{0x88, 0}, []byte("true"))
+	got, err = flat.project(nil, join(unscaled("600"), longs(5), padded))
+	if want := join(some(unscaled("600")), some(padded)); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("a flat delete whose mark has an overlong length: got %x, %v; want %x", got, err, want)
+	}
 }
 
 func TestARoutedPlaceholderIsNoNullInItsParent(t *testing.T) {

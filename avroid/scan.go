@@ -178,7 +178,7 @@ func (s *step) scanField(c *Cursor, at int) int {
 	}
 	end := c.skip(s.typ, at, 0)
 	if s.op == opDeleted && end >= 0 {
-		text := c.buf[at+1 : end]
+		text, _ := c.span(at)
 		c.deleted = c.deleted || string(text) == "true" || string(text) == "d"
 	}
 	return end
