@@ -122,7 +122,7 @@ func (w *Watcher) followSnapshot(ctx context.Context, e *catalog.Entry, s standi
 	now, asked := time.Now().UTC(), e.Refresh
 	w.followed[e.ID] = now
 	changed, since := asked.Change != s.change, now
-	if changed {
+	if changed && auto { // without a new request to follow, rows since the change would count as running for ever
 		since = s.changedSince
 	}
 	since = since.Add(-longestPause)
