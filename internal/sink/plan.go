@@ -15,10 +15,12 @@ const (
 	companionPrefix = "__dpone__nc__"
 	// OwnPrefix starts the names of a sink's own columns.
 	OwnPrefix = "__colid_"
-	// VersionColumn has a row's Version, and UnchangedColumn its origins. Without a key, OpColumn has its event's Op.
-	VersionColumn   = OwnPrefix + "version"
+	// VersionColumn has a row's Version.
+	VersionColumn = OwnPrefix + "version"
+	// UnchangedColumn has the origins of the values that a row's event left out.
 	UnchangedColumn = OwnPrefix + "unchanged"
-	OpColumn        = OwnPrefix + "op"
+	// OpColumn has the Op of a row's event, in a table without a key.
+	OpColumn = OwnPrefix + "op"
 )
 
 // flatteningAdds has the fields that ExtractNewRecordState puts in a row, besides those that start with __source_.

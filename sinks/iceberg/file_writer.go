@@ -86,12 +86,13 @@ func (w *fileWriter) memory() int64 {
 
 // add takes a row's first cells as they are packed, and then the others.
 func (w *fileWriter) add(row sink.Row, more ...sink.Cell) error {
-	cells := append(w.pending.cells, row...)
+	b := &w.pending
+	b.cells = append(b.cells, row...)
 	for _, cell := range more {
-		cells = cells.Add(cell)
+		b.cells = b.cells.Add(cell)
 	}
-	w.pending = rowBuffer{cells, append(w.pending.ends, len(cells))}
-	if len(cells) < rowGroupBytes && len(w.pending.ends)*len(w.fields) < rowGroupCells {
+	b.ends = append(b.ends, len(b.cells))
+	if len(b.cells) < rowGroupBytes && len(b.ends)*len(w.fields) < rowGroupCells {
 		return nil
 	}
 	return w.flush()

@@ -99,12 +99,12 @@ func nestedType(first, now resolver.Type, innerIDs []int, fields []field, log re
 		part.id, part.name = ids[0], name
 		return part
 	}
-	switch {
-	case first.Kind == resolver.Record:
+	switch first.Kind {
+	case resolver.Record:
 		return field{kind: kindStruct, parts: fields}
-	case first.Kind == resolver.Array:
+	case resolver.Array:
 		return field{kind: kindList, parts: []field{inner("element", innerIDs)}}
-	case first.Kind == resolver.Map:
+	case resolver.Map:
 		return field{kind: kindMap, parts: []field{{id: innerIDs[0], name: "key", required: true}, inner("value", innerIDs[1:])}}
 	}
 	return promoted(primitiveType(first, log), primitiveType(now, log))

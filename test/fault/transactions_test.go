@@ -61,11 +61,11 @@ func (d *deployment) describe(r *kgo.Record) string {
 		return fmt.Sprintf("offset %s/%d %d", key.Topic, key.Partition, offset.Offset)
 	}
 	_ = group.ReadFrom(r.Value)
-	text := fmt.Sprint("generation ", group.Generation)
+	text := fmt.Append(nil, "generation ", group.Generation)
 	for _, member := range group.Members {
 		var assigned kmsg.ConsumerMemberAssignment
 		_ = assigned.ReadFrom(member.Assignment)
-		text += fmt.Sprintf(" %s %v", member.MemberID, assigned.Topics)
+		text = fmt.Appendf(text, " %s %v", member.MemberID, assigned.Topics)
 	}
-	return text
+	return string(text)
 }

@@ -5,6 +5,7 @@ package lake_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/colid/colid/resolver"
@@ -101,16 +102,16 @@ func TestAKeyThatWidensLosesAndRestoresNothing(t *testing.T) {
 	f.configure()
 	f.serve("run")
 	f.serve("sink", "lake")
-	want := "id doc: 1 old1; 2 new2; 4294967297 large"
+	want := []string{"id doc: 1 old1; 2 new2; 4294967297 large"}
 	for id := 500; id < 540 && !hasCompacted(f.describe("public.orders")); id++ {
 		orders.Insert(id, "more")
-		want += fmt.Sprintf("; %d more", id)
-		f.await("public.orders", want)
+		want = append(want, fmt.Sprint(id, " more"))
+		f.await("public.orders", strings.Join(want, "; "))
 	}
 	if !hasCompacted(f.describe("public.orders")) {
 		t.Fatal("the sink has not compacted")
 	}
-	f.want("public.orders", want)
+	f.want("public.orders", strings.Join(want, "; "))
 }
 
 func hasCompacted(table lake.Description) bool {
