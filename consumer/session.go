@@ -287,6 +287,7 @@ func (s *session) distribute(fetches kgo.Fetches, a *assignment) (busy []*partit
 		switch {
 		case fetched.Err == nil, fetched.Topic == "" && isAnyOf(fetched.Err, context.DeadlineExceeded, context.Canceled):
 		case truncated && p != nil:
+			p.polled = nil // the client fetches on from the cut, and hands those records over before this error
 			p.losePosition(loss.ResetTo, "the broker has lost records that colid had read")
 			s.announce(p)
 			s.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
