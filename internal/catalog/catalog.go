@@ -185,6 +185,11 @@ func (c *Catalog) Sync(ctx context.Context) error {
 	if err == nil {
 		ends, err = admin.ListEndOffsets(ctx, c.topic)
 	}
+	if err == nil && ends.Error() == nil && ends[c.topic][0].Offset < read { // as a leader may say that has not heard of its successor
+		if err = letBrokersAgree(ctx); err == nil {
+			ends, err = admin.ListEndOffsets(ctx, c.topic)
+		}
+	}
 	if err == nil {
 		err = errors.Join(starts.Error(), ends.Error())
 	}
@@ -204,16 +209,23 @@ func (c *Catalog) Sync(ctx context.Context) error {
 
 // confirmDeleted asks again a little later, since a broker that has just started can deny a topic that exists.
 func (c *Catalog) confirmDeleted(ctx context.Context, cause error) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(2 * time.Second):
+	if err := letBrokersAgree(ctx); err != nil {
+		return err
 	}
 	topics, err := kadm.NewClient(c.client).ListTopics(ctx)
 	if err != nil || topics.Has(c.topic) {
 		return c.failure("reading", errors.Join(cause, err))
 	}
 	return c.damaged(&DamageError{Problem: "the catalog topic " + c.topic + " was deleted", Fix: Restore})
+}
+
+func letBrokersAgree(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(2 * time.Second):
+		return nil
+	}
 }
 
 func (c *Catalog) damaged(err error) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/colid/colid/internal/testkit"
 	"github.com/colid/colid/resolver"
@@ -121,6 +122,33 @@ func TestDamageStopsReaders(t *testing.T) {
 				if _, stopped := errors.AsType[*DamageError](err); !stopped || !strings.Contains(err.Error(), test.says) {
 					t.Errorf("got %v, want damage that says %q", err, test.says)
 				}
+			}
+		})
+	}
+}
+
+func TestOnlyAnEndThatStaysShortIsDamage(t *testing.T) {
+	for name, lasting := range map[string]bool{"a deposed leader's answer": false, "a shorter log": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testkit.Start(t)
+			tables := mustOpen(t, c)
+			addColumn(t, tables, "a")
+			c.Kafka.ControlKey(int16(kmsg.ListOffsets), func(r kmsg.Request) (kmsg.Response, error, bool) {
+				const latest = -1
+				if r.(*kmsg.ListOffsetsRequest).Topics[0].Partitions[0].Timestamp != latest {
+					return nil, nil, false
+				}
+				if lasting {
+					c.Kafka.KeepControl()
+				}
+				answer := r.ResponseKind().(*kmsg.ListOffsetsResponse)
+				answer.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: "catalog", Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: 0}}}}
+				return answer, nil, true
+			})
+			err := tables.Sync(t.Context())
+			if _, damaged := errors.AsType[*DamageError](err); damaged != lasting || !lasting && err != nil {
+				t.Errorf("got %v", err)
 			}
 		})
 	}
