@@ -192,14 +192,14 @@ func (c *commit) move(ctx context.Context) error {
 // But a dropped column keeps its value through events that leave a large one out, and that counts only if the other is the one left out.
 func (c *commit) merge(step sink.Step) string {
 	return strings.NewReplacer(
-		"{table}", c.name, "{from}", quote(step.From.Name), "{to}", quote(step.To.Name), "{type}", c.typeOf(step.To),
+		"{table}", c.name, "{from}", quote(step.From.Name), "{to}", quote(step.To.Name), "{type}", c.typeOf(step.To), "{from type}", c.typeOf(step.From),
 		"{origins}", sink.UnchangedColumn, "{from id}", fmt.Sprintf("'%d'", step.From.ID), "{to id}", fmt.Sprintf("'%d'", step.To.ID),
 	).Replace(`UPDATE {table} SET ({to}, {from}, {origins}) = (
 		SELECT CASE
 				WHEN {from} IS NOT NULL AND __colid_from->'dropped' IS NULL THEN {from}::{type}
 				WHEN {to} IS NOT NULL AND __colid_to->'dropped' IS NULL THEN {to}
 				WHEN __colid_origin IS NOT NULL THEN coalesce({from}::{type}, {to})
-			END, NULL::{type}, nullif(jsonb_strip_nulls({origins} - {from id} || jsonb_build_object({to id}, __colid_origin)), '{}')
+			END, NULL::{from type}, nullif(jsonb_strip_nulls({origins} - {from id} || jsonb_build_object({to id}, __colid_origin)), '{}')
 		FROM (SELECT {origins}->{from id} AS __colid_from, {origins}->{to id} AS __colid_to) origins, LATERAL (SELECT CASE
 			WHEN __colid_from IS NOT NULL AND __colid_from->'dropped' IS NULL THEN __colid_from
 			WHEN __colid_to->'dropped' IS NULL THEN __colid_to END AS __colid_origin) live

@@ -187,3 +187,16 @@ func TestFlatRowsAndTheirTombstones(t *testing.T) {
 	f.want("SELECT id, n FROM copies.orders", "2 2")
 	f.want("SELECT tablename FROM pg_tables WHERE schemaname IN ('copies', 'public')", "orders")
 }
+
+func TestALateMergeIntoAWiderType(t *testing.T) {
+	const token = "0b9f7c1e-5d55-4a0c-9d0e-3c6f6f0a1b2c"
+	f := start(t)
+	orders := f.table("orders", "id int key", "code string")
+	orders.Insert(1, "old")
+	orders.Alter("drop code", "add token uuid")
+	orders.Insert(2, token)
+	f.catchUp()
+	f.apply(alias("code", "token"))
+	f.catchUp()
+	f.want("SELECT token FROM orders ORDER BY id", "old; "+token)
+}
