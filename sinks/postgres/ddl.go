@@ -232,6 +232,11 @@ func (c *commit) dropKey(ctx context.Context) error {
 // addKey keeps the newest row of each new key. A table that had no key has a row for each event.
 func (c *commit) addKey(ctx context.Context) error {
 	key := columnList(c.After.KeyColumns())
+	if len(c.Before.Key) == 0 {
+		if err := c.checkHistories(ctx, key); err != nil {
+			return err
+		}
+	}
 	keyless := fmt.Sprintf("FROM %s WHERE num_nulls(%s) > 0", c.name, key)
 	var rows int64
 	if err := c.tx.QueryRow(ctx, "SELECT count(*) "+keyless).Scan(&rows); err != nil {
@@ -251,4 +256,21 @@ func (c *commit) addKey(ctx context.Context) error {
 		return err
 	}
 	return c.forgetKeys(ctx, c.tx)
+}
+
+// checkHistories refuses to take each key's last event for its row, unless its events read as those of one row.
+// Otherwise deleting one of two duplicates would lose both, and a row that was given another value would stay under its old one too.
+func (c *commit) checkHistories(ctx context.Context, key string) error {
+	var unclear bool
+	err := c.tx.QueryRow(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT FROM (
+			SELECT %[3]s AS op, lag(%[3]s, 1, 'd') OVER history AS previous, lead(%[3]s) OVER history AS following
+			FROM %[1]s WHERE num_nulls(%[2]s) = 0 WINDOW history AS (PARTITION BY %[2]s ORDER BY %[4]s NULLS FIRST, ctid)
+		) events WHERE CASE op WHEN 'c' THEN previous <> 'd' WHEN 'r' THEN previous <> 'd' AND following IN ('u', 'd')
+			WHEN 'u' THEN previous = 'd' AND NOT $1 WHEN 'd' THEN previous = 'd' END)`,
+		c.name, key, sink.OpColumn, sink.VersionColumn), c.After.Flat).Scan(&unclear) // a flat insert may count as an update
+	if err != nil || !unclear {
+		return err
+	}
+	return sink.Blocked(sink.CodeKeyChanged, fmt.Sprintf("the key is now (%s), and rows have shared or changed it before, so their events do not say which of them remain", key),
+		resolver.Fix{Note: "run DELETE FROM " + c.name + " in the target, and then have Debezium send the rows again", Command: "colid refresh --topic " + c.After.Topic})
 }

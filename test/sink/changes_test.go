@@ -4,10 +4,12 @@ package sink_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/colid/colid/consumer"
 	"github.com/colid/colid/internal/sink"
+	"github.com/colid/colid/internal/testkit"
 )
 
 func TestColumnsAreRenamedWidenedAddedAndDropped(t *testing.T) {
@@ -186,6 +188,34 @@ func TestFlatRowsAndTheirTombstones(t *testing.T) {
 	f.wantColumns("copies.orders", "id integer; n integer")
 	f.want("SELECT id, n FROM copies.orders", "2 2")
 	f.want("SELECT tablename FROM pg_tables WHERE schemaname IN ('copies', 'public')", "orders")
+}
+
+func TestAKeyIsHeldIfEarlierEventsDoNotSayWhichRowsRemain(t *testing.T) {
+	f := start(t)
+	twins, moved := f.table("twins", "id int", "n int"), f.table("moved", "id int", "n int")
+	twins.Insert(1, 1)
+	twins.Insert(1, 2)
+	f.Produce(twins.Event("d", twins.Row(1, 2), nil))
+	moved.Insert(5, 1)
+	moved.Update(moved.Row(5, 1), moved.Row(1, 1))
+	f.catchUp()
+
+	for _, table := range []*testkit.Table{twins, moved} {
+		table.Alter("retype id int key")
+		table.Insert(2, 2)
+	}
+	holds := f.try()
+	for name, table := range map[string]*testkit.Table{"twins": twins, "moved": moved} {
+		fix := `DELETE FROM "public"."` + name + `"`
+		if h := holds[table.Topic]; h.Code != sink.CodeKeyChanged || !strings.Contains(h.Fixes[0].Note, fix) {
+			t.Fatalf("%s has the hold %+v and the rows %s", name, h, f.query("SELECT id, n FROM "+name))
+		}
+		f.exec(fix)
+		f.Produce(table.Event("r", nil, table.Row(1, 1)))
+	}
+	f.catchUp()
+	f.want("SELECT id, n FROM twins ORDER BY id", "1 1; 2 2")
+	f.want("SELECT id, n FROM moved ORDER BY id", "1 1; 2 2")
 }
 
 func TestALateMergeIntoAWiderType(t *testing.T) {
