@@ -271,7 +271,11 @@ func (t *table) encodeKey(key Row, l *layout, values []avroid.Value) (Row, error
 			return key, Blocked(CodeBadValue, fmt.Sprintf("the target cannot hold a value of the key column %s: %v", t.state.Columns[place].Name, err),
 				resolver.Fix{Note: "correct the row in the source, and replay the table to a new topic with --from-time after this record"})
 		}
-		key, t.scratch = key.Add(cell), cell.Data
+		t.scratch = cell.Data
+		if speller, found := t.target.(KeySpeller); found {
+			cell.Data = speller.SpellKey(t.state.Columns[place], cell.Data)
+		}
+		key = key.Add(cell)
 	}
 	return key, nil
 }

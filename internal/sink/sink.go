@@ -33,6 +33,12 @@ type Target interface {
 	Close()
 }
 
+// A KeySpeller is a Target in which two cells may differ and be one key, as 1.5 and 1.50 are.
+type KeySpeller interface {
+	// SpellKey returns the same bytes for all cells of the column that the target takes as equal.
+	SpellKey(c Column, cell []byte) []byte
+}
+
 // An Encoder appends a value that is not null. Its error says why the target cannot hold the value, and never quotes it.
 type Encoder func(dst []byte, v avroid.Value) ([]byte, error)
 

@@ -210,7 +210,8 @@ func (c *commit) update(ctx context.Context, writes []*sink.Write) error {
 		cells = w.Row.Cells(cells)
 		for i, cell := range cells {
 			written[i] = 'y'
-			if cell.Kind == sink.Unchanged || c.isKey(c.After.Columns[i]) {
+			// A number in the key may have come back in another spelling.
+			if column := &c.After.Columns[i]; cell.Kind == sink.Unchanged || c.isKey(*column) && !isDecimal(column.Type) && !isFloat(column.Type) {
 				written[i] = 'n'
 			}
 		}

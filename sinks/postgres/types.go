@@ -129,7 +129,7 @@ func encoder(from, to resolver.Type, log resolver.Log) sink.Encoder {
 		return func(dst []byte, v avroid.Value) ([]byte, error) { return v.AppendDecimal(dst, from.Scale) }
 	case typ == "real":
 		return func(dst []byte, v avroid.Value) ([]byte, error) { return appendFloat(dst, v.Float(), 32), nil }
-	case from.Kind == resolver.Float || from.Kind == resolver.Double:
+	case isFloat(from):
 		return func(dst []byte, v avroid.Value) ([]byte, error) { return appendFloat(dst, v.Float(), 64), nil }
 	case numberMeanings[from.Meaning] != "" && from.Meaning != sink.Year:
 		return timeEncoder(from.Scale, typ)
@@ -140,6 +140,23 @@ func encoder(from, to resolver.Type, log resolver.Log) sink.Encoder {
 	}
 	return func(dst []byte, v avroid.Value) ([]byte, error) { return strconv.AppendInt(dst, v.Int(), 10), nil }
 }
+
+// SpellKey leaves out the zeros at the end of a fraction, and the sign of a zero.
+func (*target) SpellKey(c sink.Column, cell []byte) []byte {
+	switch {
+	case isDecimal(c.Type) && bytes.IndexByte(cell, '.') >= 0:
+		return bytes.TrimSuffix(bytes.TrimRight(cell, "0"), []byte("."))
+	case isFloat(c.Type) && string(cell) == "-0":
+		return cell[1:]
+	}
+	return cell
+}
+
+func isDecimal(t resolver.Type) bool {
+	return t.Kind == resolver.Decimal || t.Meaning == sink.VariableDecimal
+}
+
+func isFloat(t resolver.Type) bool { return t.Kind == resolver.Float || t.Kind == resolver.Double }
 
 func textEncoder(typ string) sink.Encoder {
 	isJSON, isTime := strings.HasPrefix(typ, "json"), typ == "date" || strings.HasPrefix(typ, "time")

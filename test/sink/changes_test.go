@@ -4,6 +4,7 @@ package sink_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -229,4 +230,27 @@ func TestALateMergeIntoAWiderType(t *testing.T) {
 	f.apply(alias("code", "token"))
 	f.catchUp()
 	f.want("SELECT token FROM orders ORDER BY id", "old; "+token)
+}
+
+func TestAKeyThatComesBackInAnotherSpellingKeepsItsRow(t *testing.T) {
+	f := start(t)
+	prices, ratios := f.table("prices", "id numeric key", "n int"), f.table("ratios", "id double key", "n int")
+	number := func(unscaled byte, scale int) testkit.Values {
+		return testkit.Values{"scale": scale, "value": []byte{unscaled}}
+	}
+	prices.Insert(number(15, 1), 1)
+	prices.Insert(number(10, 0), 1)
+	prices.Insert(number(1, 0), 1)
+	prices.Insert(number(0, 0), 1)
+	ratios.Insert(0.0, 1)
+	f.catchUp()
+	prices.Delete(number(1, 0))
+	prices.Insert(number(100, 2), 2)
+	prices.Delete(number(0, 0))
+	prices.Insert(number(0, 1), 2)
+	ratios.Delete(0.0)
+	ratios.Insert(math.Copysign(0, -1), 2)
+	f.catchUp()
+	f.want("SELECT id, n FROM prices ORDER BY id", "0.0 2; 1.00 2; 1.5 1; 10 1")
+	f.want("SELECT id, n FROM ratios", "-0 2")
 }
