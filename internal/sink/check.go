@@ -30,15 +30,21 @@ func (t *table) check(ctx context.Context) error {
 			t.unplanned, t.touched = true, true
 		}
 	}
+	if err := t.planIfNeeded(); err != nil {
+		return err
+	}
 	if err := t.checkLargeValues(ctx); err != nil {
 		return err
 	}
 	t.checked, t.nextCheck = true, time.Now().Add(max(20*time.Since(started), time.Second, t.target.CommitInterval()))
-	return t.planIfNeeded()
+	return nil
 }
 
 func (t *table) checkLargeValues(ctx context.Context) error {
 	if !t.committed.MayLack {
+		return nil
+	}
+	if t.drain(ctx); t.store == nil { // a companion may just have taken its parent's name
 		return nil
 	}
 	// In a family of several, only one column has the value.
@@ -52,7 +58,9 @@ func (t *table) checkLargeValues(ctx context.Context) error {
 		return err
 	}
 	if rows == 0 {
-		t.committed.MayLack, t.state.MayLack, t.touched = false, false, true
+		if len(contested(t.state.Columns)) == 0 { // or else the column that stays is still to be checked
+			t.committed.MayLack, t.state.MayLack, t.touched = false, false, true
+		}
 		delete(t.warnings, CodeValueMissing)
 		return nil
 	}

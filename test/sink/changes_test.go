@@ -254,3 +254,19 @@ func TestAKeyThatComesBackInAnotherSpellingKeepsItsRow(t *testing.T) {
 	f.want("SELECT id, n FROM prices ORDER BY id", "0.0 2; 1.00 2; 1.5 1; 10 1")
 	f.want("SELECT id, n FROM ratios", "-0 2")
 }
+
+func TestAMissingLargeValueIsReportedOnceACompanionHasTheName(t *testing.T) {
+	f := start(t)
+	f.settings = "schema_evolution: {on_type_change: new_column}"
+	orders := f.table("orders", "id int key", "doc json")
+	orders.Insert(2, "[]")
+	orders.Alter("retype doc string")
+	orders.Update(nil, orders.Row(1, unchanged))
+	f.catchUp()
+	orders.Update(nil, orders.Row(2, "small"))
+	f.catchUp()
+	f.want("SELECT id, doc FROM orders ORDER BY id", "1 null; 2 small")
+	if w := f.status().Tables[0].Warnings; len(w) != 1 || w[0].Code != sink.CodeValueMissing {
+		t.Errorf("the warnings are %+v", w)
+	}
+}
