@@ -42,6 +42,11 @@ type record struct {
 // errOtherKey says that a record has another key than the table, and must wait until the table has that key.
 var errOtherKey = errors.New("the record has another key")
 
+var errFormerKey = Blocked(CodeKeyChanged, "an update or a delete under the table's former key has come after the change of key", FixRebuild)
+
+// isRepeat reports whether a record under a former key has been applied before. Debezium repeats events in their order.
+func (t *table) isRepeat(r *record) bool { return r.replayed || t.state.source(r.from).HasKey }
+
 // take adds a record's events to the table's batch. After an error the batch has nothing of the record.
 func (t *table) take(ctx context.Context, kafka *kgo.Record) (err error) {
 	r := record{Record: kafka}
@@ -174,13 +179,14 @@ func (t *table) takeEvent(r *record, e Event) error {
 	sameKey := r.keyMap == nil || isPermutation(t.state.Key, r.keyMap.columns)
 	switch {
 	case sameKey:
+		r.from.HasKey = r.keyMap != nil
 	case e.Position.Compare(t.state.KeySince) >= 0:
 		t.waiting[r.Partition] = nextKey{at: e.Position, key: r.keyMap.reader.IDs}
 		return errOtherKey
-	case r.replayed:
+	case t.isRepeat(r):
 		return nil
-	case e.Op == 'd':
-		return Blocked(CodeKeyChanged, "a delete under the table's former key has come after the change of key", FixRebuild)
+	case e.Op == 'd' || e.Op == 'u': // neither says what the row had in the new key's columns before
+		return errFormerKey
 	}
 	if len(t.state.Key) == 0 {
 		return t.append(r, e)
@@ -241,8 +247,21 @@ func (t *table) append(r *record, e Event) error {
 
 // takeTombstone deletes a row, unless the record before has. Flattening and compaction both leave a tombstone alone.
 func (t *table) takeTombstone(r *record, e Event) (err error) {
-	if r.keyMap == nil || !isPermutation(t.state.Key, r.keyMap.columns) || bytes.Equal(t.lastDeleted[r.Partition], r.Key) {
+	if r.keyMap == nil || bytes.Equal(t.lastDeleted[r.Partition], r.Key) {
 		return nil
+	}
+	switch {
+	case isPermutation(t.state.Key, r.keyMap.columns):
+		r.from.HasKey = true
+	case !t.state.Flat:
+		return nil
+	case t.keyNumber(r.keyMap.reader.IDs) > t.keyNumber(t.state.Key): // a tombstone has no position to say so
+		t.waiting[r.Partition] = nextKey{at: slices.MaxFunc([]resolver.Position{e.Position, t.state.Newest}, resolver.Position.Compare), key: r.keyMap.reader.IDs}
+		return errOtherKey
+	case t.isRepeat(r):
+		return nil
+	default:
+		return errFormerKey
 	}
 	key, _ := t.lane.Cursors()
 	t.keyValues = r.keyMap.reader.After(t.keyValues[:0], key)
@@ -253,6 +272,17 @@ func (t *table) takeTombstone(r *record, e Event) (err error) {
 	t.state.HasDeleted = true
 	t.batch.add(t.key, e)
 	return nil
+}
+
+// keyNumber returns a key's place among those that the table has had, or -1 for no key.
+func (t *table) keyNumber(ids []int) int {
+	survivors := func(ids []int) (all []int) {
+		for _, id := range ids {
+			all = append(all, family(t.entry.Table, id))
+		}
+		return all
+	}
+	return slices.IndexFunc(t.entry.Table.KeySchemas, func(k resolver.KeySchema) bool { return isPermutation(survivors(k.IDs), survivors(ids)) })
 }
 
 func isPermutation(ids, sorted []int) bool {

@@ -49,6 +49,8 @@ type SourceOffset struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Next      int64  `json:"next"`
+	// HasKey says that one of its records has had the table's present key.
+	HasKey bool `json:"has_key,omitempty"`
 }
 
 // A Column is one column of a target's table.
@@ -125,9 +127,17 @@ func (s *State) wasReplayed(from SourceOffset) bool {
 	return i >= 0 && from.Next <= s.Replayed[i].Next
 }
 
+// source returns how far a source partition has been applied.
+func (s *State) source(partition SourceOffset) SourceOffset {
+	if i := slices.IndexFunc(s.Sources, partition.samePartition); i >= 0 {
+		return s.Sources[i]
+	}
+	return SourceOffset{}
+}
+
 func (s *State) applied(from SourceOffset) {
 	if i := slices.IndexFunc(s.Sources, from.samePartition); i >= 0 {
-		s.Sources[i].Next = from.Next
+		s.Sources[i].Next, s.Sources[i].HasKey = from.Next, s.Sources[i].HasKey || from.HasKey
 	} else {
 		s.Sources = append(s.Sources, from)
 	}

@@ -283,6 +283,9 @@ func (t *table) changeKey(ctx context.Context) error {
 		return err
 	}
 	t.state.Key, t.state.KeySince = key, first.at
+	for i := range t.state.Sources {
+		t.state.Sources[i].HasKey = false
+	}
 	clear(t.waiting)
 	return t.read(ctx)
 }
