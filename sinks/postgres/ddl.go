@@ -229,13 +229,15 @@ func (c *commit) dropKey(ctx context.Context) error {
 	return c.exec(ctx, statements...)
 }
 
-// addKey keeps the newest row of each new key. A table that had no key has a row for each event.
+// addKey keeps each key's last event, if the table had no key and so has a row for each event.
 func (c *commit) addKey(ctx context.Context) error {
 	key := columnList(c.After.KeyColumns())
+	check := c.checkUnique
 	if len(c.Before.Key) == 0 {
-		if err := c.checkHistories(ctx, key); err != nil {
-			return err
-		}
+		check = c.checkHistories
+	}
+	if err := check(ctx, key); err != nil {
+		return err
 	}
 	keyless := fmt.Sprintf("FROM %s WHERE num_nulls(%s) > 0", c.name, key)
 	var rows int64
@@ -246,11 +248,11 @@ func (c *commit) addKey(ctx context.Context) error {
 		return sink.Blocked(sink.CodeKeyChanged, fmt.Sprintf("the key is now (%s), and %d rows of the copy have no value for it", key, rows),
 			resolver.Fix{Note: "run DELETE " + keyless + " in the target, and then have Debezium send the rows again", Command: "colid refresh --topic " + c.After.Topic})
 	}
-	statements := []string{fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid IN (SELECT ctid FROM (
-		SELECT ctid, row_number() OVER (PARTITION BY %[2]s ORDER BY %[3]s DESC NULLS LAST) AS __colid_age FROM %[1]s) aged WHERE __colid_age > 1)`,
-		c.name, key, sink.VersionColumn)}
+	var statements []string
 	if len(c.Before.Key) == 0 {
-		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE %s = 'd'", c.name, sink.OpColumn), c.alter("DROP COLUMN %s", sink.OpColumn))
+		statements = append(statements, fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid IN (SELECT ctid FROM (
+			SELECT ctid, row_number() OVER (PARTITION BY %[2]s ORDER BY %[3]s DESC NULLS LAST) AS __colid_age FROM %[1]s) aged WHERE __colid_age > 1)`,
+			c.name, key, sink.VersionColumn), fmt.Sprintf("DELETE FROM %s WHERE %s = 'd'", c.name, sink.OpColumn), c.alter("DROP COLUMN %s", sink.OpColumn))
 	}
 	if err := c.exec(ctx, append(statements, c.alter("ADD PRIMARY KEY (%s)", key))...); err != nil || c.After.KeySince == c.Before.KeySince {
 		return err
@@ -271,6 +273,20 @@ func (c *commit) checkHistories(ctx context.Context, key string) error {
 	if err != nil || !unclear {
 		return err
 	}
-	return sink.Blocked(sink.CodeKeyChanged, fmt.Sprintf("the key is now (%s), and rows have shared or changed it before, so their events do not say which of them remain", key),
+	return c.mustStartAgain(key, "rows have shared or changed it before, so their events do not say which of them remain")
+}
+
+// checkUnique refuses a key that two rows share. In the source they do not, so the copy has missed a rewrite or a late event.
+func (c *commit) checkUnique(ctx context.Context, key string) error {
+	var shared bool
+	err := c.tx.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %[1]s WHERE num_nulls(%[2]s) = 0 GROUP BY %[2]s HAVING count(*) > 1)", c.name, key)).Scan(&shared)
+	if err != nil || !shared {
+		return err
+	}
+	return c.mustStartAgain(key, "some rows of the copy have the same value for it")
+}
+
+func (c *commit) mustStartAgain(key, why string) error {
+	return sink.Blocked(sink.CodeKeyChanged, fmt.Sprintf("the key is now (%s), and %s", key, why),
 		resolver.Fix{Note: "run DELETE FROM " + c.name + " in the target, and then have Debezium send the rows again", Command: "colid refresh --topic " + c.After.Topic})
 }

@@ -68,3 +68,21 @@ func TestAFlatTombstoneUnderAnotherKeyIsNotLost(t *testing.T) {
 	f.catchUp()
 	f.want("SELECT id FROM orders", "2")
 }
+
+func TestANewKeyThatRowsOfTheCopyShareIsHeld(t *testing.T) {
+	f := start(t)
+	orders := f.table("orders", "id int key", "code string")
+	orders.Insert(1, "a")
+	orders.Insert(2, "a")
+	f.catchUp()
+	orders.Alter("retype id int", "retype code string key") // with USING code || id, which sends no event
+	orders.Insert(3, "a3")
+	f.approve(orders.Topic)
+	if h := f.try()[orders.Topic]; h.Code != sink.CodeKeyChanged {
+		t.Fatalf("the hold is %+v, and the rows are %s", h, f.query("SELECT id, code FROM orders ORDER BY code"))
+	}
+	f.exec("DELETE FROM orders")
+	f.Produce(orders.Event("r", nil, orders.Row(1, "a1")), orders.Event("r", nil, orders.Row(2, "a2")))
+	f.catchUp()
+	f.want("SELECT id, code FROM orders ORDER BY code", "1 a1; 2 a2; 3 a3")
+}
