@@ -299,7 +299,8 @@ func (t *table) encodeKey(key Row, l *layout, values []avroid.Value) (Row, error
 		}
 		if err != nil {
 			return key, Blocked(CodeBadValue, fmt.Sprintf("the target cannot hold a value of the key column %s: %v", t.state.Columns[place].Name, err),
-				resolver.Fix{Note: "correct the row in the source, and replay the table to a new topic with --from-time after this record"})
+				resolver.Fix{Note: "correct the row in the source, and move the table to a replay with --from-time after the correction; " +
+					"then drop the table in the target, and run colid refresh"})
 		}
 		t.scratch = cell.Data
 		if speller, found := t.target.(KeySpeller); found {

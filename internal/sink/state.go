@@ -33,6 +33,8 @@ type State struct {
 	// Offsets are those of the next records to read in Output.
 	Output  string          `json:"output,omitempty"`
 	Offsets map[int32]int64 `json:"offsets,omitempty"`
+	// Passed are the earlier outputs, of which the table needs nothing more.
+	Passed []string `json:"passed,omitempty"`
 	// Sources say how far the source partitions have been applied. Replayed is what they said at a hand-over.
 	Sources  []SourceOffset `json:"sources,omitempty"`
 	Replayed []SourceOffset `json:"replayed,omitempty"`

@@ -46,6 +46,8 @@ type table struct {
 	reading map[int32]bool
 	// waiting has the partitions that stand at a change of key.
 	waiting map[int32]nextKey
+	// outputMovedAt is when the table first found that the catalog has another output.
+	outputMovedAt time.Time
 	// checked says that no row has changed since the last check.
 	checked               bool
 	nextCheck, nextExpiry time.Time
@@ -81,39 +83,21 @@ func (t *table) open(ctx context.Context) error {
 		return err
 	}
 	if moves {
-		t.state.handOver(t.entry.Settings.OutputTopic)
+		t.handOver()
 	}
 	t.store = store
 	return t.read(ctx)
-}
-
-// awaitsHandOver reports whether a replay's output is there to replace the one in which the table is held.
-func (t *table) awaitsHandOver() bool {
-	output := t.entry.Settings.OutputTopic
-	return t.hold != nil && t.state.Output != "" && t.state.Output != output && t.entry.Outputs[output].Replay != nil
-}
-
-// mayHandOver reports whether to go on in another output topic. The old one is first read to its end, or to a hold.
-func (t *table) mayHandOver(ctx context.Context) (bool, error) {
-	output := t.entry.Settings.OutputTopic
-	if t.state.Output == output {
-		return false, nil
-	}
-	if t.state.Output == "" || t.awaitsHandOver() {
-		return true, nil
-	}
-	ranges, err := t.cluster.Ranges(ctx, t.state.Output)
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return true, nil
-	}
-	return err == nil && t.hasReached(ranges), err
 }
 
 // hasReached reports whether each partition of the table's output has been taken to its end, or waits.
 func (t *table) hasReached(ranges map[cluster.Partition]cluster.Range) bool {
 	for p, r := range ranges {
 		_, waits := t.waiting[p.Number]
-		if p.Topic == t.state.Output && !waits && max(t.state.Offsets[p.Number], r.Start) < r.End {
+		next, known := t.state.Offsets[p.Number]
+		if !known {
+			next = r.Start
+		}
+		if p.Topic == t.state.Output && !waits && next < r.End {
 			return false
 		}
 	}
