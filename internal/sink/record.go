@@ -255,7 +255,7 @@ func (t *table) takeTombstone(r *record, e Event) (err error) {
 		r.from.HasKey = true
 	case !t.state.Flat:
 		return nil
-	case t.keyNumber(r.keyMap.reader.IDs) > t.keyNumber(t.state.Key): // a tombstone has no position to say so
+	case len(t.state.Key) == 0 || t.keyNumber(r.keyMap.reader.IDs) > t.keyNumber(t.state.Key): // a tombstone has no position to say so
 		t.waiting[r.Partition] = nextKey{at: slices.MaxFunc([]resolver.Position{e.Position, t.state.Newest}, resolver.Position.Compare), key: r.keyMap.reader.IDs}
 		return errOtherKey
 	case t.isRepeat(r):
@@ -274,7 +274,7 @@ func (t *table) takeTombstone(r *record, e Event) (err error) {
 	return nil
 }
 
-// keyNumber returns a key's place among those that the table has had, or -1 for no key.
+// keyNumber returns a key's place among those that the table has had.
 func (t *table) keyNumber(ids []int) int {
 	survivors := func(ids []int) (all []int) {
 		for _, id := range ids {

@@ -86,3 +86,16 @@ func TestANewKeyThatRowsOfTheCopyShareIsHeld(t *testing.T) {
 	f.catchUp()
 	f.want("SELECT id, code FROM orders ORDER BY code", "1 a1; 2 a2; 3 a3")
 }
+
+func TestAFlatTombstoneMayBringATablesFirstKey(t *testing.T) {
+	f := start(t)
+	orders := f.Table("shop.public.orders", 1, "id int")
+	orders.Flat = true
+	orders.Insert(1)
+	orders.Insert(2)
+	f.catchUp()
+	orders.Alter("retype id int key")
+	orders.Delete(1)
+	f.catchUp()
+	f.want("SELECT id FROM orders", "2")
+}
