@@ -182,6 +182,17 @@ func (f *fixture) apply(settings string) {
 	f.must(err)
 }
 
+// approve accepts the change at which the worker holds.
+func (f *fixture) approve(topic string) {
+	f.t.Helper()
+	err := consumer.Run(f.ctx, f.configure(), consumer.RunOptions{UntilCaughtUp: true, Options: consumer.Options{Logger: f.log()}})
+	if _, held := errors.AsType[*consumer.HeldError](err); !held {
+		f.t.Fatalf("the worker ended with %v, want a hold", err)
+	}
+	_, err = control.Approve(f.ctx, f.open(), topic)
+	f.must(err)
+}
+
 // project runs the worker to the end of the source topics.
 func (f *fixture) project() {
 	f.t.Helper()

@@ -6,11 +6,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/colid/colid/internal/diskindex"
 	"github.com/colid/colid/internal/sink"
-	"github.com/colid/colid/resolver"
 )
 
 // An indexEntry is what the index has for a key: where its last row was written, and that row's own two cells.
@@ -56,8 +54,10 @@ func (e *entries) addRow(key []byte, entry indexEntry) {
 
 func (e *entries) count() int { return len(e.ends) / 2 }
 
+const batchKeys = 1 << 15
+
 // isFull says that it is time to put them into the index.
-func (e *entries) isFull() bool { return e.count() >= 1<<15 || len(e.memory) >= 4<<20 }
+func (e *entries) isFull() bool { return e.count() >= batchKeys || len(e.memory) >= 4<<20 }
 
 func (e *entries) split() (keys, values [][]byte) {
 	keys, values = make([][]byte, e.count()), make([][]byte, e.count())
@@ -88,24 +88,13 @@ func (t *table) loadIndex(ctx context.Context) error {
 		return nil
 	}
 	t.index = &diskindex.Index{Obsolete: func(value []byte) bool { return !t.files.isLive(decodeEntry(value).place) }}
-	fields := append([]field{versionField, unchangedField, opField}, fieldsOf(t.state.KeyColumns(), t.state.Log)...)
 	var batch entries
-	var key sink.Row
 	var deletes []place
-	keyless := 0
-	err := t.scan(ctx, t.files.sorted(), fields, func(at place, cells []sink.Cell) error {
-		if slices.ContainsFunc(cells[3:], func(cell sink.Cell) bool { return cell.Kind != sink.Value }) {
-			keyless++
-			return nil
-		}
-		key = key[:0]
-		for _, cell := range cells[3:] {
-			key = key.Add(cell)
-		}
-		if string(cells[2].Data) == "d" {
+	keyless, err := t.scanKeys(ctx, func(at place, key sink.Row, own []sink.Cell) error {
+		if string(own[2].Data) == "d" {
 			deletes = append(deletes, at)
 		}
-		batch.addRow(key, indexEntry{at, cells[0].Data, cells[1].Data})
+		batch.addRow(key, indexEntry{at, own[0].Data, own[1].Data})
 		if !batch.isFull() {
 			return nil
 		}
@@ -115,12 +104,30 @@ func (t *table) loadIndex(ctx context.Context) error {
 		err = t.indexNewest(&batch)
 	}
 	if err == nil && keyless > 0 {
-		err = t.rowsLackTheKey(keyless)
+		err = t.keyDoesNotFit(fmt.Sprintf("%d rows of the copy have no value for it", keyless), "those rows")
 	}
 	for _, at := range deletes {
 		t.files.deleteRow(at)
 	}
 	return err
+}
+
+// scanKeys reads each row's key and own cells: version, origins and operation. It counts the rows that lack the key.
+func (t *table) scanKeys(ctx context.Context, each func(at place, key sink.Row, own []sink.Cell) error) (keyless int, err error) {
+	fields := append([]field{versionField, unchangedField, opField}, fieldsOf(t.state.KeyColumns(), t.state.Log)...)
+	var key sink.Row
+	err = t.scan(ctx, t.files.sorted(), fields, func(at place, cells []sink.Cell) error {
+		if slices.ContainsFunc(cells[3:], func(cell sink.Cell) bool { return cell.Kind != sink.Value }) {
+			keyless++
+			return nil
+		}
+		key = key[:0]
+		for _, cell := range cells[3:] {
+			key = key.Add(cell)
+		}
+		return each(at, key, cells[:3])
+	})
+	return keyless, err
 }
 
 // indexNewest indexes stored rows, and of any two with one key deletes the older.
@@ -158,21 +165,4 @@ func (t *table) indexNewest(batch *entries) error {
 		return err
 	}
 	return t.index.Put(keys, values)
-}
-
-func (t *table) rowsLackTheKey(rows int) error {
-	var names []string
-	for _, c := range t.state.KeyColumns() {
-		names = append(names, c.Name)
-	}
-	return sink.Blocked(sink.CodeKeyChanged, fmt.Sprintf("the key is now (%s), and %d rows of the copy have no value for it", strings.Join(names, ", "), rows),
-		resolver.Fix{Note: "delete those rows with an engine that writes Iceberg, and then have Debezium send the rows again", Command: "colid refresh --topic " + t.state.Topic})
-}
-
-func (t *table) changeKey(ctx context.Context, b *sink.Batch) error {
-	if b.After.KeySince != b.Before.KeySince {
-		t.keys.forgetAll()
-	}
-	t.dropIndex()
-	return t.loadIndex(ctx)
 }
