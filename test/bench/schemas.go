@@ -60,5 +60,5 @@ func peerSchema(s *source) string {
 	row := columns(s.width, 0)
 	row[jobColumns-1].name = "note"
 	row = append(slices.Delete(row, clientColumn, clientColumn+1), column{name: routedCode, avro: `"string"`})
-	return envelopeSchema(s.topic, row)
+	return envelopeSchema(s.namespace, row)
 }

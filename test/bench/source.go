@@ -36,10 +36,11 @@ type source struct {
 	json bool
 
 	// Set by prepare.
-	keyID    int
-	valueIDs []int
-	rows     [][]column
-	numbers  [][]int32 // by partition and offset
+	namespace string // of its schemas, which a copy under another topic shares
+	keyID     int
+	valueIDs  []int
+	rows      [][]column
+	numbers   [][]int32 // by partition and offset
 
 	keyJSON   *connectjson.Writer
 	valueJSON []*connectjson.Writer
@@ -55,6 +56,7 @@ func orders(kind string, records, width int) *source {
 
 // prepare registers the schemas, and finds each record's partition as Kafka's own producer would.
 func (s *source) prepare(ctx context.Context, registry *sr.Client) error {
+	s.namespace = s.topic
 	var err error
 	if s.keyID, err = register(ctx, registry, s.topic+"-key", keySchema(s.topic)); err != nil {
 		return err
