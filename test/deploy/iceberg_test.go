@@ -40,12 +40,12 @@ func awaitCustomers(t *testing.T, sink *harness.Process, warehouse *lake.Warehou
 
 func TestAnIcebergSinksPodWritesToS3(t *testing.T) {
 	c, warehouse := testkit.Start(t), newWarehouse(t, lake.SQL, lake.S3)
-	c.Table("shop.public.orders", 1, "id int key", "client_id long").WithLog(resolver.PostgreSQL).Insert(1, 42)
-	objects := render(t, append(onCluster(c), "--set-json", `config.sinks={"copy": null, "lake": {"commit_interval": "1s", "iceberg": `+warehouse.YAML()+"}}")...)
+	c.Table("shop.public.orders", 1, "id int key", "customer_id long").WithLog(resolver.PostgreSQL).Insert(1, 42)
+	objects := render(t, append(onCluster(c), "--set-json", `config.sinks.copy={"postgres_url": null, "commit_interval": "1s", "iceberg": `+warehouse.YAML()+"}")...)
 	workerAddress := freeAddress(t)
 	mount(t, c.Dir, objects["ConfigMap"], ":9464", workerAddress)
 	startPod(t, c.Dir, objects["StatefulSet"], "shop-colid-0", workerAddress)
-	awaitCustomers(t, startPod(t, c.Dir, objects["sink"], "shop-colid-lake-0", freeAddress(t)), warehouse, "42")
+	awaitCustomers(t, startPod(t, c.Dir, objects["sink"], "shop-colid-copy-0", freeAddress(t)), warehouse, "42")
 	if mounts := fmt.Sprint(objects["sink"].Spec.Template.Spec.Containers[0].Mounts); !strings.Contains(mounts, "{/tmp false}") {
 		t.Errorf("the index of keys has no writable place among %s", mounts)
 	}

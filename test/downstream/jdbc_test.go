@@ -43,6 +43,19 @@ func newWarehouse(s *scenario.Scenario, name, topic, format, setup string) wareh
 
 func (w warehouse) start() { w.Check(w.worker.PutConnector(w.Ctx, w.database, w.config)) }
 
+// stop first waits for the sink's offsets, or it might read records with a former column again, and add that column back.
+func (w warehouse) stop() {
+	w.Check(w.worker.Await(w.Ctx, w.database, func(ctx context.Context) error {
+		group := "connect-" + w.database
+		lags, err := w.Kafka.Admin.Lag(ctx, group)
+		if lag := lags[group].Lag; err == nil && (lag.IsEmpty() || lag.Total() > 1) { // a transaction's marker stays unread
+			return fmt.Errorf("the sink's group lags by %d", lag.Total())
+		}
+		return err
+	}))
+	w.Check(w.worker.DeleteConnector(w.Ctx, w.database))
+}
+
 // query returns a line for each row.
 func query(ctx context.Context, s *scenario.Scenario, database, sql string) (text string, err error) {
 	conn, err := pgx.Connect(ctx, s.Postgres.URL(database))
@@ -155,7 +168,7 @@ func TestASinkWhoseKeyColumnIsRenamed(t *testing.T) {
 	s.Exec(1, "UPDATE orders SET code = 66 WHERE order_id = 6")
 	w.awaitSource("order_id, client_id, code, amount")
 
-	s.Check(w.worker.DeleteConnector(s.Ctx, w.database))
+	w.stop()
 	phase("contract")
 	w.config["transforms"] = "key"
 	w.config["transforms.key.type"] = "org.apache.kafka.connect.transforms.ReplaceField$Key"

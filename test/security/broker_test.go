@@ -83,10 +83,15 @@ func (s *site) insert(t *testing.T, partition int32, shape *testkit.Shape, value
 		return testkit.Frame(id, body)
 	}
 	row := shape.Row(values...)
-	harness.Require(t, s.Client.ProduceSync(t.Context(), &kgo.Record{
-		Topic: orders, Partition: partition,
-		Key: frame("-key", shape.Key, shape.EncodeKey(row)), Value: frame("-value", shape.Envelope, shape.EncodeEnvelope("c", nil, row, time.Now())),
-	}).FirstErr())
+	key, value := frame("-key", shape.Key, shape.EncodeKey(row)), frame("-value", shape.Envelope, shape.EncodeEnvelope("c", nil, row, time.Now()))
+	testkit.Eventually(t, "the producer knows the partition", func() bool {
+		err := s.Client.ProduceSync(t.Context(), &kgo.Record{Topic: orders, Partition: partition, Key: key, Value: value}).FirstErr()
+		if err != nil {
+			t.Log(err)
+			s.Client.ForceMetadataRefresh()
+		}
+		return err == nil
+	})
 }
 
 // colid runs a command line, and returns what it has printed, which must not be a password.
