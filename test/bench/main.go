@@ -75,7 +75,7 @@ func parse(arguments []string) (options, error) {
 	flags.Func("only", "`sections` to run, of "+strings.Join(o.only, ","), narrow(&o.only))
 	flags.Func("contenders", "`workers` for throughput and json, of "+strings.Join(o.contenders, ","), narrow(&o.contenders))
 	flags.IntVar(&o.records, "records", 2_000_000, "records in the backlog; a turn in a round has a fortieth of them")
-	flags.IntVar(&o.turns, "rounds", 41, "rounds of short turns, for throughput and json")
+	flags.IntVar(&o.turns, "rounds", 121, "rounds of short turns, for throughput and json")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each worker, for the sections that use a whole backlog")
 	flags.IntVar(&o.changes, "changes", 1000, "changes of schema in the larger table of the growth section")
 	flags.StringVar(&o.release, "release", "", "use this `binary` as the worker of that name, instead of building the last release")
