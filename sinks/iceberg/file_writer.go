@@ -86,7 +86,12 @@ func (w *fileWriter) memory() int64 {
 
 // add takes a row's first cells as they are packed, and then the others.
 func (w *fileWriter) add(row sink.Row, more ...sink.Cell) error {
+	const ownCells = 256
 	b := &w.pending
+	if needed := len(b.cells) + len(row) + ownCells; needed > cap(b.cells) { // append's small steps would copy each row five times
+		room := min(max(2*needed, len(w.group.cells)), rowGroupBytes+rowGroupBytes/64)
+		b.cells = append(make(sink.Row, 0, max(room, needed)), b.cells...)
+	}
 	b.cells = append(b.cells, row...)
 	for _, cell := range more {
 		b.cells = b.cells.Add(cell)
