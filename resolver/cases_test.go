@@ -137,6 +137,10 @@ func (c *tableCase) run(verb, input string) {
 		number, err := strconv.Atoi(input)
 		c.must(err)
 		c.follow(c.finding.Fixes[number-1])
+	case "new": // colid fix --new, with no place
+		decided, err := resolver.Decide(c.table, c.settings, &c.history[len(c.history)-1], resolver.Decision{New: []string{input}})
+		c.must(err)
+		c.print("decided at %v", decided.Positions())
 	case "log":
 		c.log = resolver.Log(input)
 	case "proof":

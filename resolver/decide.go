@@ -70,6 +70,10 @@ func Decide(t Table, s Settings, held *Observation, d Decision) (Settings, error
 	}
 	t = t.migrated()
 	q, err := findQuestion(t, s, held, d)
+	if place := q.likeliestPlace(d); err == nil && !place.IsZero() {
+		d.At = place
+		q, err = findQuestion(t, s, held, d)
+	}
 	if err != nil {
 		return Settings{}, err
 	}
@@ -88,6 +92,16 @@ func Decide(t Table, s Settings, held *Observation, d Decision) (Settings, error
 		err = q.checkSettled(applied.Table, decided)
 	}
 	return decided, err
+}
+
+// likeliestPlace returns where a decision that names no place lies, if not at the held row. The hold of a row from after
+// the change offers such a decision, while the oldest held row, in another partition, may be from before it.
+func (q question) likeliestPlace(d Decision) Position {
+	i := slices.IndexFunc(q.readings, func(r Decision) bool { return slices.Equal(r.New, d.New) && slices.Equal(r.Renames, d.Renames) })
+	if q.Code != codeUnproven || !d.At.IsZero() || i < 0 {
+		return Position{}
+	}
+	return q.readings[i].At
 }
 
 // asksOfAnother reports whether a record now waits for something else than the change in question.

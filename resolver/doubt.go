@@ -60,10 +60,12 @@ func (sc *scope) doubtReadings(c change) (decisions []Decision) {
 	readings := sc.possibleReadings()
 	looksUnchanged := len(readings) > 0 && !sc.decisionFor(c, readings[0]).isAboutNames()
 	places := []Position{{}}
-	if c.earlier == c.later && looksUnchanged {
-		places = append(sc.laterPlaces(c), Position{})
-	} else if c.earlier == c.later {
-		places = append(places, sc.laterPlaces(c)...)
+	if c.earlier == c.later {
+		later := sc.laterPlaces(c)
+		places = append(places, later...)
+		if looksUnchanged && len(later) > 0 { // a decision with no place takes the first, so the row's own is spelled out
+			places = append(later, c.at)
+		}
 	}
 	for _, reading := range readings {
 		d := sc.decisionFor(c, reading)
