@@ -64,7 +64,7 @@ func (sc *scope) doubtReadings(c change) (decisions []Decision) {
 		later := sc.laterPlaces(c)
 		places = append(places, later...)
 		if looksUnchanged && len(later) > 0 { // a decision with no place takes the first, so the row's own is spelled out
-			places = append(later, c.at)
+			places = slices.Concat(later, []Position{c.at})
 		}
 	}
 	for _, reading := range readings {
