@@ -89,6 +89,8 @@ type Fix struct {
 	// Held is the record that showed the change. It is nil if the fix answered a warning.
 	Held   *RecordID `json:"held,omitempty"`
 	Undone bool      `json:"undone,omitempty"`
+	// Unproven says that the source could not place that record, so the rows near it may be on the wrong side of the change.
+	Unproven bool `json:"unproven,omitempty"`
 }
 
 // A RecordID names one record of one of the table's source topics.

@@ -25,6 +25,7 @@ const (
 	codeUnsettled  = "fix.unsettled"
 	codeCannotUndo = "fix.cannot_undo"
 	codeTypeChange = "schema_evolution.type_change"
+	codeUnproven   = "schema_identity.unproven"
 )
 
 // A Report is what a fix or its undoing did, or would do.
@@ -80,6 +81,7 @@ func Settle(ctx context.Context, c *cluster.Cluster, topic string, d resolver.De
 	}
 	if cause != nil {
 		made.Held = &catalog.RecordID{Topic: topic, Partition: cause.Partition, Offset: cause.Offset}
+		made.Unproven = cause.Code == codeUnproven
 	}
 	report := t.report(p, made.Flags, dryRun)
 	if cause == nil && len(d.Renames)+len(d.New) > 0 || cause != nil && t.hasPassed(cause) {

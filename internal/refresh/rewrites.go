@@ -58,6 +58,11 @@ func standingOf(cfg *config.Config, e *catalog.Entry) standing {
 			s.rewrites = append(s.rewrites, rewrite{fmt.Sprint("companion ", c.ID), e.Table.SourceName(c.CompanionOf), "its values have another type"})
 		}
 	}
+	for _, f := range e.Fixes {
+		if f.Unproven && !f.Undone {
+			s.rewrites = append(s.rewrites, rewrite{key: fmt.Sprint("fix at ", f.At.UnixMilli()), reason: "rows near a change that it could not prove may have been misplaced"})
+		}
+	}
 	return s
 }
 
